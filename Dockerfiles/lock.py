@@ -1,0 +1,60 @@
+"""Write the lock files of the stacks from their `.in` files: `make lock`.
+
+Locks hold names, versions and hashes but no addresses, so they work through any mirror.
+"""
+
+import asyncio
+import subprocess
+import tempfile
+from pathlib import Path
+
+import rattler
+import uv
+
+STACKS = Path(__file__).parent
+# These serve only torch.compile and TensorFlow's own build, and the images have no compiler.
+LEFT_OUT = ["triton", "libclang"]
+
+
+def lock_conda(stack: Path) -> None:
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}.items()
+    ]
+    records = asyncio.run(
+        rattler.solve(
+            ["conda-forge"],
+            (stack / "conda.in").read_text().split(),
+            platforms=["linux-64", "noarch"],
+            virtual_packages=system,
+        )
+    )
+    lines = [f"{r.subdir}/{r.file_name} {(r.sha256 or b'').hex()}\n" for r in records]
+    (stack / "conda.lock").write_text("".join(sorted(lines)))
+
+
+def lock_wheels(stack: Path, parent: Path | None = None) -> None:
+    """Lock what `stack` adds to `parent`, whose versions it must accept."""
+    lines = (parent / "requirements.lock").read_text().splitlines() if parent else []
+    inherited = [line.split()[0] for line in lines if "==" in line]
+    command = [uv.find_uv_bin(), "pip", "compile", "--quiet", str(stack / "requirements.in")]
+    command += ["--python-version", "3.12", "--python-platform", "x86_64-manylinux_2_28"]
+    command += ["--generate-hashes", "--no-header", "--no-annotate", "--only-binary", ":all:"]
+    for name in LEFT_OUT + [pin.split("==")[0] for pin in inherited]:
+        command += ["--no-emit-package", name]
+    with tempfile.NamedTemporaryFile("w") as constraints:
+        constraints.write("\n".join(inherited))
+        constraints.flush()
+        command += ["--constraints", constraints.name, "-o", str(stack / "requirements.lock")]
+        subprocess.run(command, check=True)
+
+
+if __name__ == "__main__":
+    lock_conda(STACKS / "python")
+    lock_conda(STACKS / "r")
+    lock_wheels(STACKS / "_installer")
+    lock_wheels(STACKS / "python")
+    lock_wheels(STACKS / "torch", STACKS / "python")
+    lock_wheels(STACKS / "tensorflow", STACKS / "python")

@@ -1,0 +1,11 @@
+FROM localhost/sczoo/python:1 AS build
+ARG PIP_INDEX_URL
+ARG UV_DEFAULT_INDEX
+COPY . /build/
+RUN export SSL_CERT_FILE=/build/ca-bundle.crt PIP_CERT=/build/ca-bundle.crt UV_NO_CACHE=1 \
+ && pip install --require-hashes -r /build/_installer/requirements.lock \
+ && python /build/_installer/install.py /build /opt/sczoo --wheels-into /added
+
+FROM localhost/sczoo/python:1
+COPY --from=build /added /opt/sczoo
+RUN python -c "import tensorflow; assert tensorflow.test.is_built_with_cuda()"

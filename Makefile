@@ -1,0 +1,43 @@
+METHOD ?= leiden,scmae,random
+DATA ?= pbmc68k-small
+SEEDS ?= 5
+PYTHON ?= python3
+
+BIN := .venv/bin
+READY := .venv/.ready
+# Values reach the shell through the environment, so paths may hold spaces and quotes.
+export METHOD DATA SEEDS WEIGHTS LABELS
+
+.PHONY: run test lint lock setup
+
+run: $(READY)
+	@$(BIN)/sczoo run "$$METHOD" --data "$$DATA" --seeds "$$SEEDS" \
+		$(if $(WEIGHTS),--weights "$$WEIGHTS") $(if $(LABELS),--labels "$$LABELS") $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy harness metrics datasets
+	$(BIN)/mypy --explicit-package-bases methods/_kit
+	$(BIN)/mypy $(filter-out methods/_kit/%,$(wildcard methods/*/*.py)) \
+		$(wildcard Dockerfiles/*.py Dockerfiles/*/*.py benchmarks/*.py) hatch_build.py
+	Rscript -e 'lints <- lintr::lint_dir("."); print(lints); quit(status = length(lints) > 0)'
+
+lock: $(READY)
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+		--generate-hashes --no-header --no-annotate -o requirements.lock
+	$(BIN)/python Dockerfiles/lock.py
+
+setup: $(READY)
+
+$(READY): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("sczoo needs Python 3.11 or later: make PYTHON=/path/to/python")'
+	@echo "Setting up .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet "$$(grep -o '^uv==[0-9.]*' requirements.lock)"
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.lock
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	@touch $@

@@ -1,0 +1,5 @@
+from .dataset import DataOptions as DataOptions
+from .dataset import Dataset as Dataset
+from .errors import DatasetError as DatasetError
+from .preparation import expand_groups as expand_groups
+from .preparation import prepare as prepare

@@ -1,0 +1,59 @@
+"""The file contract between the harness and a method. `docs/contract.md` is its manual."""
+
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue
+
+CONTRACT_VERSION = 1
+NOT_APPLICABLE_EXIT_CODE = 99
+MAIN_LABELLING = "cluster"
+
+TaskName = Literal["cluster", "classify"]
+Values = Literal["counts", "normalized", "log", "scaled"]
+Device = Literal["cpu", "gpu"]
+Status = Literal[
+    "ok",
+    "not-applicable",
+    "unavailable",
+    "invalid-output",
+    "timeout",
+    "out-of-memory",
+    "gpu-out-of-memory",
+    "crashed",
+    "lost",
+    "build-failed",
+]
+
+
+class Task(BaseModel, frozen=True):
+    """The content of `task.json`."""
+
+    contract: int = CONTRACT_VERSION
+    task: TaskName
+    seed: int
+    n_clusters: int | None
+    values: Values
+    species: str | None
+    params: dict[str, JsonValue]
+    threads: int
+    device: Device
+
+
+def environment(task: Task, *, inputs: str, output: str, weights: str, tmp: str) -> dict[str, str]:
+    """The variables that a method can rely on, given the folders as the method sees them."""
+    thread_limits = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+    return {
+        "SCZOO_INPUT": inputs,
+        "SCZOO_OUTPUT": output,
+        "SCZOO_WEIGHTS": weights,
+        "HOME": tmp,
+        "TMPDIR": tmp,
+        # Libraries look the user's name up, and an arbitrary user id has none.
+        "USER": "sczoo",
+        "NUMBA_CACHE_DIR": f"{tmp}/numba",
+        "MPLCONFIGDIR": f"{tmp}/matplotlib",
+        "PYTHONHASHSEED": "0",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        **{f"{library}_NUM_THREADS": str(task.threads) for library in thread_limits},
+    }

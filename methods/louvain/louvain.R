@@ -1,0 +1,4 @@
+source("_kit/contract.R")
+source("_kit/seurat.R")
+
+cluster_with_seurat(algorithm = 1)
