@@ -1,0 +1,126 @@
+"""scMAE: a masked autoencoder that learns which entries of a cell were swapped, and undoes it."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from _kit.contract import Run
+from _kit.divergence import record_loss, require_finite
+from _kit.kmeans import cluster_count, kmeans
+from _kit.layers import Linear, affine
+from _kit.optimisers import Adam
+from _kit.preprocessing import prepare, scaled
+from _kit.training import encode, set_up, shuffled_batches, to_numpy
+
+RESOLUTIONS = np.arange(249, 0, -2) / 100
+
+
+class MaskedAutoencoder(nn.Module):
+    def __init__(self, n_genes: int, code_size: int) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential(
+            *(Linear(n_genes, 256), nn.LayerNorm(256), nn.Mish()),
+            *(Linear(256, code_size), nn.LayerNorm(code_size), nn.Mish()),
+            Linear(code_size, code_size),
+        )
+        self.mask_head = Linear(code_size, n_genes)
+        # One linear decoder on the code joined with the mask logits, held as its two parts.
+        bound = (code_size + n_genes) ** -0.5
+        self.from_code, self.from_logits, self.bias = (
+            nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+            for shape in [(code_size, n_genes), (n_genes, n_genes), (n_genes,)]
+        )
+
+    def forward(self, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the reconstruction and the mask logits."""
+        code = self.encoder(cells)
+        # The logits are linear in the code, so the genes x genes block need only meet the mask
+        # head's weights, which have half as many rows as a batch.
+        head = torch.vstack([self.mask_head.matrix, self.mask_head.bias])
+        weights, bias = affine(head, self.from_logits).split(code.shape[1])
+        reconstruction = affine(code, self.from_code + weights, self.bias + bias[0])
+        return reconstruction, self.mask_head(code)
+
+
+def corrupt(cells: Tensor, probability: float) -> tuple[Tensor, Tensor]:
+    """Swap in entries from one donor per cell; the mask is 1 only where the value changed."""
+    donors = cells[torch.randperm(len(cells), device=cells.device)]
+    corrupted = cells.lerp(donors, torch.rand_like(cells).lt_(probability))
+    return corrupted, corrupted.clone().ne_(cells)
+
+
+def masked_loss(
+    reconstruction: Tensor,
+    logits: Tensor,
+    cells: Tensor,
+    mask: Tensor,
+    *,
+    changed_weight: float,
+    mask_weight: float,
+) -> Tensor:
+    weights = (1 - changed_weight) + (2 * changed_weight - 1) * mask
+    error = (weights * (reconstruction - cells).square()).mean()
+    return (1 - mask_weight) * error + mask_weight * binary_cross_entropy_with_logits(logits, mask)
+
+
+def train(run: Run, cells: Tensor) -> MaskedAutoencoder:
+    params = run.params
+    model = MaskedAutoencoder(cells.shape[1], params["code_size"]).to(cells.device)
+    optimiser = Adam(model.parameters(), params["learning_rate"])
+    size = min(params["batch_size"], len(cells))
+    for _ in range(params["epochs"]):
+        losses = []
+        for rows in shuffled_batches(len(cells), size, cells.device)[: len(cells) // size]:
+            batch = cells[rows]
+            corrupted, mask = corrupt(batch, params["corruption"])
+            reconstruction, logits = model(corrupted)
+            loss = masked_loss(
+                reconstruction,
+                logits,
+                batch,
+                mask,
+                changed_weight=params["changed_weight"],
+                mask_weight=params["mask_weight"],
+            )
+            optimiser.minimise(loss)
+            losses.append(loss.detach())
+        record_loss(run, torch.stack(losses).mean())
+    run.info.update(epochs=params["epochs"], batch_size=size)
+    return model
+
+
+def leiden_with_count(run: Run, codes: np.ndarray, k: int) -> np.ndarray:
+    """Return the partition at the highest resolution whose cluster count is closest to k."""
+    # Only large data pays for these imports.
+    from _kit.communities import CellGraph
+    from _kit.neighbours import umap_graph
+
+    require_finite(codes, "the embedding")
+    graph = CellGraph(umap_graph(codes, run.params["neighbours"]))
+    smallest_miss = np.inf
+    for resolution in RESOLUTIONS:
+        labels = graph.leiden(resolution, run.seed)
+        miss = abs(labels.max() + 1 - k)
+        if miss < smallest_miss:
+            best, smallest_miss, run.info["resolution"] = labels, miss, resolution
+        if miss == 0:
+            break
+    return best
+
+
+def main(run: Run) -> None:
+    k = cluster_count(run)
+    device = set_up(run)
+    values = scaled(prepare(run, run.params["genes"], round_up=True).log)
+    cells = torch.as_tensor(values, device=device)
+    codes = to_numpy(encode(train(run, cells).encoder, cells))
+    if len(codes) < run.params["leiden_from_cells"]:
+        labels, _ = kmeans(codes, k, starts=10, seed=run.seed)
+    else:
+        labels = leiden_with_count(run, codes, k)
+    run.write(labels, codes)
+
+
+if __name__ == "__main__":
+    main(Run.read())
