@@ -62,7 +62,8 @@ class Source:
     @property
     def tag(self) -> str:
         kind = "stack" if self.is_stack else "method"
-        return f"localhost/sczoo/{kind}-{self.name}:{self.content_hash[:16]}"
+        name = "-".join([kind, *re.findall("[a-z0-9]+", self.name.lower())])
+        return f"localhost/sczoo/{name}:{self.content_hash[:16]}"
 
     def lineage(self) -> list["Source"]:
         """Every stack beneath this source, lowest first, and then the source itself."""

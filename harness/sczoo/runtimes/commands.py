@@ -1,12 +1,36 @@
 """Run a build command, showing each line and keeping the log for a failure."""
 
+import contextlib
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sczoo.errors import BuildError
+from filelock import FileLock, Timeout
 
+from sczoo.errors import BuildError
+from sczoo_datasets.locations import cache_home
+
+# Also called with "" while there is nothing to say, so that it can raise to stop the work.
 OnLine = Callable[[str], None]
+NOTE = "Note: "
+HEARTBEAT_SECONDS = 0.1
+
+
+@contextlib.contextmanager
+def waiting_for(name: str, on_line: OnLine) -> Iterator[None]:
+    """Hold a lock that is shared with other harnesses, so that a thing is built once."""
+    lock = FileLock(cache_home() / "locks" / f"{name}.lock")
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=HEARTBEAT_SECONDS)
+        except Timeout:
+            on_line("")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def run_logged(
@@ -17,27 +41,28 @@ def run_logged(
     env: Mapping[str, str] | None = None,
 ) -> str:
     """Return the command's output, or raise `BuildError` with the message `failure`."""
-    lines = []
-    try:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            env=env,
-        )
-    except FileNotFoundError as error:
-        raise BuildError(f"{failure} The `{command[0]}` command is not installed.", "") from error
-    with process:
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        Path(log.name).open(encoding="utf-8", errors="replace") as reader,
+    ):
         try:
-            for line in process.stdout or ():
-                lines.append(line)
-                on_line(line.strip())
-        except BaseException:
-            process.terminate()
-            raise
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=subprocess.STDOUT, env=env
+            )
+        except FileNotFoundError as error:
+            raise BuildError(f"{failure} `{command[0]}` is not installed.", "") from error
+        with process:
+            try:
+                running = True
+                while running:
+                    time.sleep(HEARTBEAT_SECONDS)
+                    running = process.poll() is None
+                    for line in reader.readlines() or [""]:
+                        on_line(line.strip())
+            finally:
+                process.terminate()
+        reader.seek(0)
+        output = reader.read()
     if process.returncode != 0:
-        raise BuildError(failure, "".join(lines))
-    return "".join(lines)
+        raise BuildError(failure, output)
+    return output

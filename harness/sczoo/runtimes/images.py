@@ -10,12 +10,10 @@ from pathlib import Path
 import certifi
 import docker
 from docker.errors import APIError, ImageNotFound
-from filelock import FileLock
 
 from sczoo.errors import BuildError
-from sczoo.runtimes.commands import OnLine, run_logged
+from sczoo.runtimes.commands import NOTE, OnLine, run_logged, waiting_for
 from sczoo.sources import STACK_REFERENCE, Source
-from sczoo_datasets.locations import cache_home
 
 PLATFORM = "linux/amd64"
 CA_BUNDLE = "ca-bundle.crt"
@@ -39,9 +37,9 @@ def build_image(client: docker.DockerClient, source: Source, on_line: OnLine) ->
         return source.tag
     for stack in source.stacks.values():
         build_image(client, stack, on_line)
-    with FileLock(cache_home() / "locks" / f"image-{source.content_hash[:16]}.lock"):
+    with waiting_for(f"image-{source.content_hash[:16]}", on_line):
         if not has_image(client, source.tag):
-            _build(client, source, lambda line: on_line(f"{source.name}: {line}"))
+            _build(client, source, on_line)
     return source.tag
 
 
@@ -57,7 +55,13 @@ def _build(client: docker.DockerClient, source: Source, on_line: OnLine) -> None
         command += [f"--build-arg=DEBIAN={base}", f"--label={BASE_LABEL}={base}"]
 
     tags = {reference: stack.tag for reference, stack in source.stacks.items()}
-    log = ""
+    lines: list[str] = []
+
+    def keep_and_show(line: str) -> None:
+        if line:
+            lines.append(line)
+        on_line(line and f"{source.name}: {line}")
+
     with tempfile.TemporaryDirectory(prefix="sczoo-build-") as folder:
         context = Path(folder)
         source.copy_to(context)
@@ -67,17 +71,14 @@ def _build(client: docker.DockerClient, source: Source, on_line: OnLine) -> None
             shutil.copyfile(os.environ.get("SSL_CERT_FILE") or certifi.where(), context / CA_BUNDLE)
         try:
             failure = f"The image of {source.name} did not build."
-            log = run_logged([*command, folder], on_line, failure=failure)
-        except BuildError as error:
-            log = error.log
-            raise
+            run_logged([*command, folder], keep_and_show, failure=failure)
         finally:
-            _remove_first_stages(client, log)
+            _remove_first_stages(client, "\n".join(lines))
 
 
 def _remove_first_stages(client: docker.DockerClient, log: str) -> None:
     """The classic builder leaves each earlier stage behind, with the CA bundle in it."""
-    made = set(re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", log))
+    made = set(re.findall(r"(?m)^---> ([0-9a-f]{12})$", log))
     for image in client.api.images(filters={"dangling": True}):
         if image["Id"].removeprefix("sha256:")[:12] in made:
             with contextlib.suppress(APIError):  # Another build may be using it.
@@ -88,7 +89,7 @@ def _pull_or_bootstrap(client: docker.DockerClient, pinned: str, on_line: OnLine
     try:
         run_logged(["docker", "pull", "--platform", PLATFORM, pinned], on_line, failure="")
     except BuildError as refusal:
-        on_line("Note: no registry serves the pinned Debian image, so it is bootstrapped instead.")
+        on_line(f"{NOTE}No registry serves the pinned Debian image, so it is bootstrapped instead.")
         if not has_image(client, BOOTSTRAPPED):
             _bootstrap(on_line, refusal.log)
         return BOOTSTRAPPED

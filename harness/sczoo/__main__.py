@@ -1,0 +1,3 @@
+from sczoo.cli import main
+
+main()

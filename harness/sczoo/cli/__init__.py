@@ -1,0 +1,50 @@
+"""The `sczoo` command. Each module here whose name has no leading underscore is a subcommand."""
+
+import errno
+import importlib
+import pkgutil
+import signal
+import sys
+from typing import Any
+
+import click
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = (module.name for module in pkgutil.iter_modules(__path__))
+        return sorted(name.rstrip("_") for name in modules if not name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            from sczoo_datasets.errors import unknown_name
+
+            ctx.fail(unknown_name("command", cmd_name, self.list_commands(ctx)))
+        # A module cannot be named after a keyword, so `import` lives in `import_.py`.
+        module = "import_" if cmd_name == "import" else cmd_name
+        return importlib.import_module(f"{__name__}.{module}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from sczoo.errors import SczooError
+        from sczoo_datasets.errors import DatasetError
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except (SczooError, DatasetError) as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            advice = " Free some space and run the command again." * (error.errno == errno.ENOSPC)
+            place = f": {error.filename}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{place}.{advice}") from error
+        except KeyboardInterrupt:
+            click.echo("Stopped. Finished runs are kept, and the same command resumes.", err=True)
+            sys.exit(128 + signal.SIGINT)
+
+
+@click.group("sczoo", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sczoo")
+def main() -> None:
+    """Run single-cell clustering methods in containers, and compare them blind to the labels."""

@@ -1,0 +1,85 @@
+"""Options that several commands share. Nothing heavy may be imported here."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+SMALLEST_MEMORY = 8 * 2**20
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="results",
+    show_default=True,
+    help="The results folder.",
+)
+methods_dir_option = click.option(
+    "--methods-dir",
+    "methods_dirs",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    multiple=True,
+    help="A folder of method folders, added to ours.",
+)
+runtime_option = click.option(
+    "--runtime", metavar="NAME", help="docker or local. Default: docker where it is installed."
+)
+weights_option = click.option(
+    "--weights", type=click.Path(path_type=Path), help="A folder of model weights."
+)
+
+
+def parse_memory(text: str) -> int:
+    """Read a size such as `8G`, `1.5 GB` or `512MiB`; all units are powers of 1,024."""
+    size = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt])(?:i?b)?", text.strip(), re.IGNORECASE)
+    if size is None:
+        raise click.BadParameter(f"'{text}' is not a size with a unit, such as 8G or 512M.")
+    in_bytes = int(float(size[1]) * 1024 ** ("kmgt".index(size[2].lower()) + 1))
+    if in_bytes < SMALLEST_MEMORY:
+        raise click.BadParameter(f"'{text}' is too little to start a container; the least is 8M.")
+    return in_bytes
+
+
+def split_commas(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").split(",") if part.strip()]
+
+
+def parse_params(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.BadParameter(f"'{pair}' must be NAME=VALUE or METHOD.NAME=VALUE.")
+    return {name.strip(): value.strip() for name, value in (p.split("=", 1) for p in pairs)}
+
+
+_POSITIVE = click.IntRange(min=1)
+_EXECUTION_OPTIONS = [
+    methods_dir_option,
+    weights_option,
+    runtime_option,
+    click.option("--jobs", type=_POSITIVE, help="Runs at a time. Default: cores / threads."),
+    click.option("--threads", type=_POSITIVE, default=1, show_default=True, help="For each run."),
+    click.option(
+        "--device", type=click.Choice(["cpu", "gpu"]), help="Default: a GPU if one works."
+    ),
+    click.option(
+        "--gpus", metavar="1,3", callback=lambda *a: split_commas(a[2]), help="Use only these GPUs."
+    ),
+    click.option(
+        "--timeout",
+        metavar="SECONDS",
+        type=click.FloatRange(min=0, min_open=True),
+        help="Time limit for each run.",
+    ),
+    click.option("--memory", metavar="8G", type=parse_memory, help="Memory limit for each run."),
+    click.option("--retry", is_flag=True, help="Try failed runs again."),
+    out_option,
+]
+
+
+def execution_options(command: Command) -> Command:
+    """Add the options on where and how runs are made, each named after its field in `Request`."""
+    return functools.reduce(lambda inner, add: add(inner), reversed(_EXECUTION_OPTIONS), command)

@@ -1,0 +1,201 @@
+"""Make one attempt at a job: stage its folders, run it, judge the outcome and store it."""
+
+import contextlib
+import importlib.metadata
+import re
+import shutil
+import signal
+import threading
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import h5py
+import pandas as pd
+from filelock import Timeout
+
+from sczoo.atomic import PARTIAL_PREFIX, remove
+from sczoo.contract import NOT_APPLICABLE_EXIT_CODE, Status
+from sczoo.errors import InvalidOutputError
+from sczoo.hardware import Gpu, describe_machine
+from sczoo.outputs import Output, read_info, read_output
+from sczoo.planning import Job
+from sczoo.records import Attempt, Recipe
+from sczoo.runtimes.base import POLL_SECONDS, Exit, Launch, Runtime, StoppedError
+from sczoo.store import Store
+
+GPU_MEMORY_SIGNS = re.compile(
+    r"CUDA (error: )?out of memory|CUDA_ERROR_OUT_OF_MEMORY|CUBLAS_STATUS_ALLOC_FAILED"
+    r"|ResourceExhaustedError"
+)
+MEMORY_SIGNS = re.compile(r"MemoryError|cannot allocate vector|can't allocate memory|bad_alloc")
+SIGNS_WITHIN_CHARACTERS = 4000
+
+
+def describe_attempt(recipe: Recipe, method: str, status: Status, **fields: Any) -> Attempt:
+    """An attempt that ends now, on this machine."""
+    fields = {"run_id": recipe.run_id(), "hardware": describe_machine(), **fields}
+    return Attempt(
+        method=method,
+        recipe=recipe,
+        status=status,
+        finished=datetime.now(UTC),
+        sczoo=importlib.metadata.version("sczoo"),
+        **fields,
+    )
+
+
+def store_attempt(
+    store: Store, attempt: Attempt, log: str, output: Output | None = None
+) -> Attempt:
+    with store.new_attempt(attempt) as folder:
+        (folder / "log.txt").write_text(log, encoding="utf-8")
+        if output is not None:
+            output.save(folder)
+    return attempt
+
+
+def store_failure(
+    store: Store, runtime: Runtime, job: Job, status: Status, cause: str, log: str = ""
+) -> Attempt:
+    """Store a failure of a job that never started."""
+    fields = {"run_id": job.run_id, "limits": job.limits, "isolated": runtime.isolated}
+    attempt = describe_attempt(job.recipe, job.method, status, cause=cause, **fields)
+    return store_attempt(store, attempt, log)
+
+
+def clean_up_after_killed(store: Store, runtime: Runtime) -> None:
+    """A work folder whose lock is free belongs to no living harness."""
+    for work in (store.work / "runs").glob("*"):
+        with contextlib.suppress(Timeout), store.lock(work.name).acquire(timeout=0):
+            _clear(store, runtime, work)
+
+
+def _clear(store: Store, runtime: Runtime, work: Path) -> None:
+    runtime.clean_up(work)
+    remove(work)
+    for partial in store.run_folder(work.name).glob(f"{PARTIAL_PREFIX}*"):
+        remove(partial)
+
+
+@contextlib.contextmanager
+def _claim(store: Store, run_id: str, stop: threading.Event) -> Iterator[None]:
+    lock = store.lock(run_id)
+    while not lock.is_locked:
+        if stop.is_set():
+            raise StoppedError
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def execute_job(
+    store: Store,
+    runtime: Runtime,
+    job: Job,
+    image: dict[str, Any],
+    *,
+    gpu: Gpu | None,
+    stop: threading.Event,
+) -> Attempt:
+    with _claim(store, job.run_id, stop):
+        earlier = store.counting_attempt(job.run_id)
+        if earlier and earlier[0].status == "ok":  # Another harness got there first.
+            return earlier[0]
+        work = store.work / "runs" / job.run_id
+        if work.exists():
+            _clear(store, runtime, work)
+        try:
+            _stage(store, job, work, may_link=runtime.isolated)
+            method = store.stored_method(job.method, job.recipe.source_hash)
+            ended = runtime.execute(
+                Launch(method, image, job.task, work, job.weights_folder, job.limits, gpu, stop)
+            )
+            status, cause, output = _judge(store, job, work / "output", ended)
+            attempt = describe_attempt(
+                job.recipe,
+                job.method,
+                status,
+                run_id=job.run_id,
+                cause=cause,
+                seconds=ended.seconds,
+                cpu_seconds=ended.cpu_seconds,
+                peak_mb=ended.peak_mb,
+                exit_code=ended.code,
+                limits=job.limits,
+                isolated=runtime.isolated,
+                image=image,
+                weights=job.weights_record,
+                hardware=describe_machine()
+                | ({"gpu": gpu.name, "driver": gpu.driver} if gpu else {}),
+            )
+            store_attempt(store, attempt, ended.log, output)
+        except BaseException:
+            remove(work)
+            raise
+        # After a lost run the folder stays, so that the next command looks for its container.
+        if not ended.lost:
+            remove(work)
+        return attempt
+
+
+def _stage(store: Store, job: Job, work: Path, *, may_link: bool) -> None:
+    for name in ("input", "output", "tmp"):
+        (work / name).mkdir(parents=True)
+    (work / "input/task.json").write_text(job.task.model_dump_json(indent=1), encoding="utf-8")
+    if job.recipe.training_hash:
+        shutil.copyfile(store.training_file(job.recipe.training_hash), work / "input/train.csv")
+    shared, own = store.input_file(job.recipe.input_hash), work / "input/data.h5ad"
+    if may_link:  # Without a read-only mount, a method could change the file that all runs share.
+        with contextlib.suppress(OSError):
+            own.hardlink_to(shared)
+    if not own.exists():
+        shutil.copyfile(shared, own)
+
+
+def _judge(store: Store, job: Job, folder: Path, ended: Exit) -> tuple[Status, str, Output | None]:
+    if ended.lost or ended.code not in (0, NOT_APPLICABLE_EXIT_CODE):
+        return *_name_failure(job, ended), None
+    try:
+        folder.chmod(0o700)
+        if ended.code == NOT_APPLICABLE_EXIT_CODE:
+            return (
+                "not-applicable",
+                str(read_info(folder).get("reason", "It gave no reason.")),
+                None,
+            )
+        return "ok", "", _read(store, job.recipe, folder)
+    except InvalidOutputError as error:
+        return "invalid-output", str(error), None
+
+
+def _read(store: Store, recipe: Recipe, folder: Path) -> Output:
+    with h5py.File(store.input_file(recipe.input_hash), locking=False) as file:
+        cells = pd.Index(file["obs/_index"].asstr()[:], name="cell")
+        n_genes = len(file["var/_index"])
+    known_labels = []
+    if recipe.training_hash:
+        training = store.training_file(recipe.training_hash)
+        known_labels = pd.read_csv(training, dtype=str, keep_default_na=False)["label"].unique()
+    return read_output(folder, cells, n_genes, known_labels)
+
+
+def _name_failure(job: Job, ended: Exit) -> tuple[Status, str]:
+    tail = ended.log[-SIGNS_WITHIN_CHARACTERS:]
+    if ended.lost:
+        return "lost", ended.lost
+    if ended.timed_out:
+        return "timeout", f"It was stopped at the time limit of {job.limits.timeout:g} s."
+    if job.task.device == "gpu" and GPU_MEMORY_SIGNS.search(tail):
+        return "gpu-out-of-memory", "It needed more memory than the GPU has free."
+    if ended.out_of_memory or MEMORY_SIGNS.search(tail):
+        limit = (job.limits.memory or 0) / 2**20
+        return "out-of-memory", f"It ran out of memory; its limit was {limit:,.0f} MB."
+    signals = {128 + member.value: member.name for member in signal.Signals}
+    if ended.code in signals:
+        return "crashed", f"It was killed by {signals[ended.code]} (exit code {ended.code})."
+    return "crashed", f"It ended with exit code {ended.code}."

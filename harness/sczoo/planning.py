@@ -1,0 +1,300 @@
+"""Work out which runs a request stands for, before anything is built."""
+
+import functools
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sczoo.contract import Device, Status, Task
+from sczoo.errors import SczooError, UnavailableError
+from sczoo.hardware import Gpu, visible_gpus
+from sczoo.hashing import hash_json
+from sczoo.methods import Method
+from sczoo.progress import Progress
+from sczoo.records import Attempt, Limits, Recipe, Series
+from sczoo.request import Request, Selected, select_methods
+from sczoo.runtimes import open_runtime
+from sczoo.runtimes.base import Runtime
+from sczoo.staging import StagedDataset
+from sczoo.store import Store
+from sczoo.weights import Weights, resolve_weights
+from sczoo_datasets import Dataset, expand_groups, prepare
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run to make. With the results folder, it is all that another machine needs."""
+
+    run_id: str
+    title: str
+    method: str
+    recipe: Recipe
+    task: Task
+    limits: Limits
+    weights_folder: Path | None = None
+    weights_record: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Plan:
+    """`optional` holds the methods that only `all` chose, which may be unavailable."""
+
+    store: Store
+    runtime: Runtime
+    gpus: list[Gpu] = field(default_factory=list)
+    series: list[Series] = field(default_factory=list)
+    methods: dict[str, Method] = field(default_factory=dict)
+    optional: set[str] = field(default_factory=set)
+    to_run: dict[str, Job] = field(default_factory=dict)
+    stored: set[str] = field(default_factory=set)
+
+
+def needs_attempt(earlier: Attempt | None, limits: Limits, *, retry: bool) -> bool:
+    if earlier is None:
+        return True
+    if earlier.status in ("ok", "not-applicable"):
+        return False
+    unlimited = float("inf")
+    raised = {
+        "timeout": (limits.timeout or unlimited) > (earlier.limits.timeout or unlimited),
+        "out-of-memory": (limits.memory or unlimited) > (earlier.limits.memory or unlimited),
+    }
+    return retry or raised.get(earlier.status, False)
+
+
+def make_plan(request: Request, progress: Progress, *, dry_run: bool = False) -> Plan:
+    """Plan the request and, unless `dry_run`, store its inputs and make its series current."""
+    return _Planner(request, progress, dry_run=dry_run).make()
+
+
+class _Planner:
+    def __init__(self, request: Request, progress: Progress, *, dry_run: bool) -> None:
+        self.request, self.progress, self.dry_run = request, progress, dry_run
+        self.selected = select_methods(request)
+        self.plan = Plan(Store(request.out), open_runtime(request.runtime))
+        self.plan.store.index()
+        self.plan.methods = {chosen.method.name: chosen.method for chosen in self.selected}
+        named = {chosen.method.name for chosen in self.selected if chosen.by_name}
+        self.plan.optional = self.plan.methods.keys() - named
+        self.sources: dict[str, Any] = {}
+        self.limits = Limits(
+            timeout=request.timeout,
+            memory=request.memory or self.plan.runtime.capacity()[1],
+            threads=request.threads,
+        )
+
+    def make(self) -> Plan:
+        if not self.plan.runtime.isolated:
+            self.progress.note(
+                "Methods run without containers, so results are marked not isolated."
+            )
+        if self.request.device == "gpu" and not visible_gpus():
+            raise SczooError("--device gpu: nvidia-smi lists no GPU. `sczoo doctor` says more.")
+        visible_gpus(self.request.gpus)
+        asked: dict[tuple[str, ...], Series] = {}
+        # One dataset is in memory at a time.
+        for source in self._data_sources():
+            staged = self._stage(source)
+            for chosen in self.selected:
+                series = self._plan_series(staged, chosen)
+                asked[series.key] = series
+        self.plan.series = list(asked.values())
+        if not self.dry_run:
+            self.plan.store.set_series(self.plan.series)
+        return self.plan
+
+    def _data_sources(self) -> list[str | Dataset]:
+        prepared = [entry for entry in self.request.data if isinstance(entry, Dataset)]
+        names = [str(entry) for entry in self.request.data if not isinstance(entry, Dataset)]
+        return [*dict.fromkeys(expand_groups(names)), *prepared]
+
+    def _stage(self, source: str | Dataset) -> StagedDataset:
+        activity = f"Preparing {source.name if isinstance(source, Dataset) else source}"
+        self.progress.working(activity)
+        dataset = (
+            source if isinstance(source, Dataset) else prepare(source, self.request.data_options)
+        )
+        staged = StagedDataset(dataset, self._free_name(dataset))
+        self._check_request_fits(staged)
+        if not self.dry_run:
+            staged.save(self.plan.store)
+        self.progress.done(activity)
+        for note in dataset.record.get("notes", []):
+            self.progress.note(f"{staged.name}: {note}")
+        return staged
+
+    def _free_name(self, dataset: Dataset) -> str:
+        """Two different files that share a name must not supersede each other."""
+        store, source = self.plan.store, dataset.record.get("source")
+        stored = store.index().datasets
+        name, number = dataset.name, 1
+        while True:
+            if name in self.sources:
+                is_free = self.sources[name] == source
+            elif name in stored:
+                record = store.dataset_record(stored[name])
+                same_cells = record.content_hash == dataset.content_hash
+                is_free = same_cells or record.preparation.get("source") == source
+            else:
+                is_free = True
+            if is_free:
+                self.sources[name] = source
+                return name
+            number += 1
+            name = f"{dataset.name}-{number}"
+
+    def _check_request_fits(self, staged: StagedDataset) -> None:
+        request, record = self.request, staged.record
+        if request.task == "classify" and (record.n_types or 0) < 2:
+            raise SczooError(
+                f"{record.name}: --task classify needs --labels with at least 2 types."
+            )
+        if (request.n_clusters or 0) > record.n_cells:
+            raise SczooError(
+                f"--n-clusters {request.n_clusters} is more than the {record.n_cells} cells "
+                f"of {record.name}."
+            )
+
+    def _n_clusters(self, staged: StagedDataset, chosen: Selected) -> int | None:
+        request = self.request
+        if request.task != "cluster" or chosen.method.manifest.n_clusters == "unused":
+            return None
+        from_labels = staged.record.n_types if request.n_clusters_from_labels else None
+        return chosen.n_clusters or request.n_clusters or from_labels
+
+    def _why_not_applicable(self, staged: StagedDataset, chosen: Selected) -> str | None:
+        method, record, task = chosen.method, staged.record, self.request.task
+        if task not in method.manifest.tasks:
+            return f"It does not do the task '{task}': give --task {method.manifest.tasks[0]}."
+        reason = method.why_not_applicable(
+            values=record.values,
+            nonzeros=record.nonzeros,
+            has_gene_names=record.has_gene_names,
+            has_batch=record.has_batch,
+        )
+        needs_number = task == "cluster" and method.manifest.n_clusters == "required"
+        if reason or not needs_number or self._n_clusters(staged, chosen):
+            return reason
+        reason = (
+            f"needs the number of clusters, and {record.name} has no labels: give --n-clusters K."
+        )
+        if chosen.by_name:
+            raise SczooError(f"{method.name} {reason}")
+        return f"It {reason}"
+
+    def _plan_series(self, staged: StagedDataset, chosen: Selected) -> Series:
+        method = chosen.method
+        own_number = f"k={chosen.n_clusters}" if chosen.n_clusters else ""
+
+        def series(weights: Weights | None = None, **fields: Any) -> Series:
+            params, tag = (weights.params, weights.variant) if weights else (chosen.params, "")
+            return Series(
+                dataset=staged.name,
+                task=self.request.task,
+                method=method.name,
+                variant=",".join(filter(None, [method.variant_name(params), own_number, tag])),
+                family=method.manifest.family,
+                **fields,
+            )
+
+        def skipped(status: Status, cause: str) -> Series:
+            return series(
+                skipped=status, cause=cause, runs=dict.fromkeys(range(self.request.seeds), "")
+            )
+
+        if reason := self._why_not_applicable(staged, chosen):
+            return skipped("not-applicable", reason)
+        if reason := self.plan.runtime.why_unavailable(method):
+            return skipped("unavailable", reason)
+        try:
+            weights = self._weights(chosen)
+        except UnavailableError as error:
+            return skipped("unavailable", str(error))
+        planned = series(weights)
+        for seed in range(self.request.seeds):
+            job = self._job(staged, chosen, weights, planned, seed)
+            planned.runs[seed], planned.setting = job.run_id, job.recipe.setting()
+            self._add(job, staged, method)
+        return planned
+
+    def _weights(self, chosen: Selected) -> Weights | None:
+        if (spec := chosen.method.manifest.weights) is None:
+            return None
+        activity = f"Finding the weights of {chosen.method.name}"
+        try:
+            return resolve_weights(
+                chosen.method.name,
+                spec,
+                self.request.weights,
+                chosen.params,
+                download=not self.dry_run,
+                on_line=lambda line: self.progress.working(activity, line),
+            )
+        finally:
+            self.progress.done(activity)
+
+    @functools.cached_property
+    def _device_of_gpu_methods(self) -> Device:
+        if self.request.device == "cpu":
+            return "cpu"
+        gpus, activity = visible_gpus(self.request.gpus), "Checking the GPUs"
+        problem = None if gpus else "No GPU was found."
+        for gpu in [] if self.dry_run else gpus:
+            problem = problem or self.plan.runtime.why_no_gpu(
+                gpu, lambda line: self.progress.working(activity, line)
+            )
+        self.progress.done(activity)
+        if problem is None:
+            self.plan.gpus = gpus
+            return "gpu"
+        if self.request.device == "gpu" or self.request.gpus:
+            raise SczooError(problem)
+        self.progress.note(f"{problem} All methods run on the CPU.")
+        return "cpu"
+
+    def _job(
+        self,
+        staged: StagedDataset,
+        chosen: Selected,
+        weights: Weights | None,
+        series: Series,
+        seed: int,
+    ) -> Job:
+        method, record = chosen.method, staged.record
+        task = Task(
+            task=self.request.task,
+            seed=seed,
+            n_clusters=self._n_clusters(staged, chosen),
+            values=record.values,
+            species=record.species,
+            params=weights.params if weights else chosen.params,
+            threads=self.limits.threads,
+            device=self._device_of_gpu_methods if method.manifest.gpu else "cpu",
+        )
+        with_batch = record.has_batch and method.manifest.batch != "unused"
+        recipe = Recipe(
+            **task.model_dump(include={"task", "seed", "n_clusters", "params", "device"}),
+            input_hash=staged.input_hash(with_batch=with_batch),
+            training_hash=hash_json(staged.training_table(seed))
+            if task.task == "classify"
+            else None,
+            source_hash=method.content_hash,
+            weights_hash=weights.content_hash if weights else None,
+            runtime=self.plan.runtime.name,
+        )
+        title = f"{series.title} on {staged.name}, seed {seed}"
+        mounted = (weights.folder, weights.record) if weights else ()
+        return Job(recipe.run_id(), title, method.name, recipe, task, self.limits, *mounted)
+
+    def _add(self, job: Job, staged: StagedDataset, method: Method) -> None:
+        store = self.plan.store
+        earlier = store.counting_attempt(job.run_id)
+        if not needs_attempt(earlier[0] if earlier else None, job.limits, retry=self.request.retry):
+            self.plan.stored.add(job.run_id)
+            return
+        self.plan.to_run[job.run_id] = job
+        if not self.dry_run:
+            store.add_source(method)
+            staged.save_input(store, with_batch=job.recipe.input_hash != staged.record.input_hash)
+            if job.recipe.training_hash:
+                staged.save_training(store, job.recipe.seed)

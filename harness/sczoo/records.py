@@ -1,0 +1,115 @@
+"""The JSON records of a results folder. `docs/formats.md` is their manual.
+
+Released folders must keep opening: add only fields with defaults, or raise FORMAT and migrate.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from sczoo.contract import CONTRACT_VERSION, Device, Status, TaskName, Values
+from sczoo.hashing import hash_json
+
+FORMAT = 1
+
+
+class DatasetRecord(BaseModel, frozen=True):
+    name: str
+    content_hash: str
+    input_hash: str
+    labels_hash: str | None
+    n_cells: int
+    n_genes: int
+    nonzeros: int
+    n_labelled: int
+    n_types: int | None
+    values: Values
+    species: str | None
+    has_gene_names: bool
+    has_spatial: bool
+    has_batch: bool
+    preparation: dict[str, Any]
+
+
+class Recipe(BaseModel, frozen=True):
+    """All that decides a run's result, and so its id."""
+
+    contract: int = CONTRACT_VERSION
+    task: TaskName
+    input_hash: str
+    training_hash: str | None = None
+    source_hash: str
+    weights_hash: str | None = None
+    params: dict[str, Any]
+    n_clusters: int | None
+    seed: int
+    runtime: str
+    device: Device
+    parents: list[str] = []
+
+    def run_id(self) -> str:
+        return hash_json(self.model_dump())[:20]
+
+    def setting(self) -> str:
+        """The same for runs that differ only by their seed, and so may be averaged."""
+        return hash_json(self.model_dump(exclude={"seed", "training_hash", "parents"}))[:20]
+
+
+class Limits(BaseModel, frozen=True):
+    timeout: float | None = None
+    memory: int | None = None
+    threads: int = 1
+
+
+class Attempt(BaseModel, frozen=True):
+    format: int = FORMAT
+    run_id: str
+    method: str
+    recipe: Recipe
+    status: Status
+    cause: str = ""
+    finished: datetime
+    seconds: float | None = None
+    cpu_seconds: float | None = None
+    peak_mb: float | None = None
+    exit_code: int | None = None
+    limits: Limits = Limits()
+    isolated: bool
+    image: dict[str, Any] = {}
+    weights: dict[str, Any] = {}
+    hardware: dict[str, Any] = {}
+    sczoo: str
+
+
+class Series(BaseModel):
+    """One row of a leaderboard: a method's variant on a dataset, with a run id for each seed.
+
+    `skipped` is the status of a series that was ruled out before any run; its ids are empty.
+    """
+
+    dataset: str
+    task: TaskName
+    method: str
+    variant: str = ""
+    family: str = "other"
+    setting: str = ""
+    runs: dict[int, str] = {}
+    skipped: Status | None = None
+    cause: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        return self.dataset, self.task, self.method, self.variant
+
+    @property
+    def title(self) -> str:
+        return f"{self.method}@{self.variant}" if self.variant else self.method
+
+
+class Index(BaseModel):
+    """What is current: each dataset's folder under `datasets/`, and the series asked for."""
+
+    format: int = FORMAT
+    datasets: dict[str, str] = {}
+    series: list[Series] = []

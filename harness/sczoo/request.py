@@ -1,0 +1,119 @@
+"""What a user asks to have run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from sczoo.contract import Device, TaskName
+from sczoo.errors import SczooError
+from sczoo.manifest import Params
+from sczoo.methods import Method, find_method, list_methods
+from sczoo_datasets import DataOptions, Dataset
+from sczoo_datasets.errors import unknown_name
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One method with parameters of its own. `n_clusters` overrides the request's."""
+
+    method: str
+    variant: str = ""
+    params: Mapping[str, JsonValue] = field(default_factory=dict)
+    n_clusters: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options of `sczoo run`; `docs/running.md` explains each.
+
+    Attributes:
+        methods: `all`, `name`, `name@variant` or a `Choice`.
+        params: values by `name` (for every chosen method that has it) or `method.name`.
+        n_clusters_from_labels: whether the number of types stands in for a missing `n_clusters`.
+        timeout: seconds a run.
+        memory: bytes a run.
+    """
+
+    methods: Sequence[str | Choice]
+    data: Sequence[str | Path | Dataset]
+    data_options: DataOptions = field(default_factory=DataOptions)
+    seeds: int = 1
+    task: TaskName = "cluster"
+    n_clusters: int | None = None
+    n_clusters_from_labels: bool = True
+    params: Mapping[str, JsonValue] = field(default_factory=dict)
+    weights: Path | None = None
+    methods_dirs: Sequence[Path] = ()
+    runtime: str | None = None
+    jobs: int | None = None
+    threads: int = 1
+    device: Device | None = None
+    gpus: Sequence[str] = ()
+    timeout: float | None = None
+    memory: int | None = None
+    retry: bool = False
+    out: Path = Path("results")
+
+    def __post_init__(self) -> None:
+        for name in ("seeds", "n_clusters", "jobs", "threads", "timeout", "memory"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise SczooError(f"{name} must be above 0, not {value}.")
+        for name in ("methods", "data"):
+            if not (value := getattr(self, name)) or isinstance(value, str):
+                raise SczooError(f"{name} must be a list of at least one name.")
+
+
+@dataclass(frozen=True)
+class Selected:
+    """A choice resolved against the method's folder. `by_name` is false under `all`."""
+
+    method: Method
+    params: Params
+    n_clusters: int | None
+    by_name: bool
+
+
+def select_methods(request: Request) -> list[Selected]:
+    methods = list_methods(request.methods_dirs)
+    choices: list[tuple[Choice, bool]] = []
+    for entry in request.methods:
+        if entry == "all":
+            able = (
+                name for name, method in methods.items() if request.task in method.manifest.tasks
+            )
+            choices += [(Choice(name), False) for name in able]
+        else:
+            choices.append(
+                (Choice(*entry.split("@", 1)) if isinstance(entry, str) else entry, True)
+            )
+    chosen = [find_method(choice.method, methods) for choice, _ in choices]
+    overrides = _params_by_method(request.params, {method.name: method for method in chosen})
+    return [
+        Selected(
+            method,
+            method.resolve_params(choice.variant, {**overrides[method.name], **choice.params}),
+            choice.n_clusters,
+            by_name,
+        )
+        for method, (choice, by_name) in zip(chosen, choices, strict=True)
+    ]
+
+
+def _params_by_method(
+    params: Mapping[str, JsonValue], chosen: Mapping[str, Method]
+) -> dict[str, Params]:
+    overrides: dict[str, Params] = {name: {} for name in chosen}
+    # Those that name a method come last, so that they win.
+    for key, value in sorted(params.items(), key=lambda item: "." in item[0]):
+        owner, _, name = key.rpartition(".")
+        if owner and owner not in chosen:
+            raise SczooError(f"--param {key}: {unknown_name('chosen method', owner, chosen)}")
+        takers = [owner] if owner else [m.name for m in chosen.values() if m.has_param(name)]
+        if not takers:
+            known = {param for method in chosen.values() for param in method.manifest.params}
+            raise SczooError(unknown_name("parameter", name, known))
+        for taker in takers:
+            overrides[taker][name] = value
+    return overrides

@@ -1,0 +1,81 @@
+"""What the harness asks of a runtime."""
+
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from sczoo.contract import Task
+from sczoo.hardware import Gpu, usable_cores
+from sczoo.methods import Method
+from sczoo.records import Limits
+from sczoo.runtimes.commands import OnLine
+
+POLL_SECONDS = 0.25
+LOG_BYTES = 8 * 2**20
+
+
+class StoppedError(Exception):
+    """The harness was told to stop, so this work has no result."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One start of a method. `work` holds the folders `input`, `output` and `tmp`."""
+
+    method: Method
+    image: dict[str, Any]
+    task: Task
+    work: Path
+    weights: Path | None
+    limits: Limits
+    gpu: Gpu | None
+    stop: threading.Event
+
+
+@dataclass
+class Exit:
+    """How a start ended. `lost` says why there is no answer."""
+
+    code: int | None = None
+    log: str = ""
+    seconds: float | None = None
+    cpu_seconds: float | None = None
+    peak_mb: float | None = None
+    timed_out: bool = False
+    out_of_memory: bool = False
+    lost: str = ""
+
+
+class Runtime(ABC):
+    name: str
+    isolated: bool
+
+    def capacity(self) -> tuple[int, int]:
+        """The cores, and the bytes of memory, that runs can share."""
+        return usable_cores(), psutil.virtual_memory().total
+
+    def why_unavailable(self, method: Method) -> str | None:
+        return None
+
+    def why_no_gpu(self, gpu: Gpu, on_line: OnLine) -> str | None:
+        """Say why a method would not see this GPU."""
+        return None
+
+    @abstractmethod
+    def is_built(self, method: Method) -> bool: ...
+
+    @abstractmethod
+    def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:
+        """Make the method runnable and return the JSON record of its image or environment."""
+
+    @abstractmethod
+    def execute(self, launch: Launch) -> Exit:
+        """Run to the end, leaving nothing running; raise `StoppedError` on `launch.stop`."""
+
+    @abstractmethod
+    def clean_up(self, work: Path) -> None:
+        """Stop whatever a killed harness left running in this work folder."""

@@ -1,0 +1,99 @@
+"""Run methods as plain processes, in a cached prefix made from their stack's locks."""
+
+import os
+import platform
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from sczoo.atomic import remove
+from sczoo.contract import environment
+from sczoo.hashing import hash_file, hash_json
+from sczoo.methods import Method
+from sczoo.runtimes.base import Exit, Launch, Runtime
+from sczoo.runtimes.commands import OnLine, run_logged, waiting_for
+from sczoo.runtimes.processes import stop_orphan, supervise
+from sczoo.sources import Source
+from sczoo_datasets.locations import cache_home, shipped
+
+LOCKS = ("conda.lock", "requirements.lock")
+READY = ".sczoo-ready"
+
+
+def _own_interpreter(method: Method) -> str | None:
+    chosen = os.environ.get("SCZOO_PYTHON")
+    return chosen if chosen and method.manifest.command[0] == "python" else None
+
+
+def _locked_sources(method: Method) -> list[Source]:
+    stacks = method.local_stack.lineage() if method.local_stack else []
+    return [source for source in [*stacks, method.source] if source.files.keys() & LOCKS]
+
+
+def _prefix(method: Method) -> Path:
+    sources = _locked_sources(method)
+    locks = [hash_file(s.files[name]) for s in sources for name in LOCKS if name in s.files]
+    return cache_home() / "prefixes" / hash_json(locks)[:16]
+
+
+class LocalRuntime(Runtime):
+    name = "local"
+    isolated = False
+
+    def why_unavailable(self, method: Method) -> str | None:
+        if method.local_stack is None:
+            return "It runs only in a container: its method.toml names no `stack` and `command`."
+        if interpreter := _own_interpreter(method):
+            found = shutil.which(interpreter)
+            return None if found else f"SCZOO_PYTHON names {interpreter}, which is not a program."
+        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+            return (
+                "The locked packages are for Linux on x86-64. Install Docker or, for a Python "
+                "method, set SCZOO_PYTHON to an interpreter that has its packages."
+            )
+        return None
+
+    def is_built(self, method: Method) -> bool:
+        return bool(_own_interpreter(method)) or (_prefix(method) / READY).exists()
+
+    def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:
+        if interpreter := _own_interpreter(method):
+            return {"python": str(Path(shutil.which(interpreter) or interpreter).absolute())}
+        prefix = _prefix(method)
+        # A prefix holds its own path, so it cannot be made elsewhere and renamed.
+        with waiting_for(f"prefix-{prefix.name}", on_line):
+            if not (prefix / READY).exists():
+                remove(prefix)
+                prefix.mkdir(parents=True)
+                installer = shipped("Dockerfiles") / "_installer/install.py"
+                for source in _locked_sources(method):
+                    locks = source.files["Dockerfile"].parent
+                    failure = f"The packages of {source.name} did not install."
+                    run_logged([sys.executable, installer, locks, prefix], on_line, failure=failure)
+                (prefix / READY).touch()
+        return {"prefix": str(prefix)}
+
+    def execute(self, launch: Launch) -> Exit:
+        work, command = launch.work, list(launch.method.manifest.command)
+        launch.method.source.copy_to(work / "app")
+        variables = environment(
+            launch.task,
+            inputs=str(work / "input"),
+            output=str(work / "output"),
+            weights=str(launch.weights or work / "weights"),
+            tmp=str(work / "tmp"),
+        )
+        if "python" in launch.image:
+            command[0] = launch.image["python"]
+            programs = Path(command[0]).parent
+        else:
+            programs = Path(launch.image["prefix"]) / "bin"
+        variables |= {"PATH": f"{programs}:{os.defpath}", "LANG": "C.UTF-8", "TZ": "UTC"}
+        variables["CUDA_VISIBLE_DEVICES"] = launch.gpu.uuid if launch.gpu else ""
+        if launch.gpu and (driver_path := os.environ.get("LD_LIBRARY_PATH")):
+            variables["LD_LIBRARY_PATH"] = driver_path
+        return supervise(command, launch, cwd=work / "app", env=variables)
+
+    def clean_up(self, work: Path) -> None:
+        stop_orphan(work)

@@ -1,0 +1,78 @@
+"""Run a command as a process group under a run's limits."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from sczoo.runtimes.base import LOG_BYTES, POLL_SECONDS, Exit, Launch, StoppedError
+
+
+def supervise(command: Sequence[str], launch: Launch, *, cwd: Path, env: Mapping[str, str]) -> Exit:
+    """Memory is sampled, so its limit is looser than a container's."""
+    with (launch.work / "log.txt").open("w+b") as log:
+        try:
+            process = psutil.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Exit(code=127, log=f"The command did not start: {error}\n")
+        try:
+            (launch.work / "process").write_text(f"{process.pid} {process.create_time()}")
+            ended = _watch(process, launch)
+        finally:
+            _kill_group(process.pid)
+            process.wait()
+        log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
+        ended.log = log.read().decode(errors="replace")
+    return ended
+
+
+def stop_orphan(work: Path) -> None:
+    with contextlib.suppress(FileNotFoundError, ValueError, psutil.Error):
+        pid, created = (work / "process").read_text().split()
+        # The number may belong to another process by now.
+        if abs(psutil.Process(int(pid)).create_time() - float(created)) < 1:
+            _kill_group(int(pid))
+
+
+def _kill_group(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def _watch(process: psutil.Popen, launch: Launch) -> Exit:
+    ended, started = Exit(), time.monotonic()
+    while ended.code is None:
+        if launch.stop.is_set():
+            raise StoppedError
+        with contextlib.suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            in_use = sum(_own_memory(member) for member in family)
+            ended.peak_mb = max(ended.peak_mb or 0, in_use / 2**20)
+            ended.cpu_seconds = sum(sum(member.cpu_times()[:4]) for member in family)
+            ended.out_of_memory |= in_use > (launch.limits.memory or float("inf"))
+        ended.timed_out = time.monotonic() - started > (launch.limits.timeout or float("inf"))
+        if ended.timed_out or ended.out_of_memory:
+            _kill_group(process.pid)
+        with contextlib.suppress(psutil.TimeoutExpired):
+            code = int(process.wait(POLL_SECONDS))
+            ended.code = code if code >= 0 else 128 - code
+    ended.seconds = time.monotonic() - started
+    return ended
+
+
+def _own_memory(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)

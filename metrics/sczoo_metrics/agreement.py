@@ -1,0 +1,113 @@
+"""How well a clustering or a classification agrees with the true types."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import entropy
+
+
+@dataclass(frozen=True)
+class Contingency:
+    """Counts of cells by type (rows) and cluster (columns)."""
+
+    counts: sparse.csr_array
+    types: np.ndarray
+    clusters: np.ndarray
+
+    @property
+    def type_sizes(self) -> np.ndarray:
+        return self.counts.sum(axis=1)
+
+    @property
+    def cluster_sizes(self) -> np.ndarray:
+        return self.counts.sum(axis=0)
+
+
+def contingency(truth: ArrayLike, predicted: ArrayLike) -> Contingency:
+    rows, types = pd.factorize(pd.Series(truth).to_numpy(), sort=True)
+    columns, clusters = pd.factorize(pd.Series(predicted).to_numpy(), sort=True)
+    if len(rows) != len(columns) or len(rows) == 0:
+        raise ValueError(
+            f"truth and predicted must label the same cells, at least one; "
+            f"got {len(rows)} and {len(columns)} labels."
+        )
+    if min(rows.min(), columns.min()) < 0:
+        raise ValueError("truth and predicted must hold no missing label.")
+    counts = sparse.csr_array((np.ones(len(rows), dtype=np.int64), (rows, columns)))
+    return Contingency(counts, np.asarray(types), np.asarray(clusters))
+
+
+def _match(table: Contingency) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows and columns of the best one-to-one matching, with each pair's cells and F1.
+
+    Of the matchings with the most cells it takes the one with the best F1, so that neither score
+    depends on the order of the cells or on what the types and clusters are called.
+    """
+    counts = table.counts.toarray()
+    f1 = 2 * counts / np.add.outer(table.type_sizes, table.cluster_sizes)
+    # Any sum of these F1 terms stays below 1, so they only ever break ties.
+    rows, columns = linear_sum_assignment(counts + f1 / (min(counts.shape) + 1), maximize=True)
+    return rows, columns, counts[rows, columns], f1[rows, columns]
+
+
+def best_mapping(truth: ArrayLike, predicted: ArrayLike) -> dict[object, object]:
+    """The type matched to each cluster. Surplus clusters, and those sharing no cell, have none."""
+    table = contingency(truth, predicted)
+    rows, columns, shared, _ = _match(table)
+    clusters, types = table.clusters[columns[shared > 0]], table.types[rows[shared > 0]]
+    return dict(zip(clusters.tolist(), types.tolist(), strict=True))
+
+
+def _nmi(table: Contingency) -> float:
+    entropies = entropy(table.type_sizes) + entropy(table.cluster_sizes)
+    if entropies == 0:
+        return 1.0
+    return float(np.clip(2 * (entropies - entropy(table.counts.data)) / entropies, 0, 1))
+
+
+def _ari(table: Contingency) -> float:
+    def pairs(sizes: np.ndarray) -> int:
+        return int((sizes * (sizes - 1) // 2).sum())
+
+    both, in_types = pairs(table.counts.data), pairs(table.type_sizes)
+    in_clusters, total = pairs(table.cluster_sizes), pairs(table.type_sizes.sum(keepdims=True))
+    chance = 2 * in_types * in_clusters
+    span = (in_types + in_clusters) * total - chance
+    return (2 * both * total - chance) / span if span else 1.0
+
+
+def adjusted_rand_index(first: ArrayLike, second: ArrayLike) -> float:
+    return _ari(contingency(first, second))
+
+
+def clustering_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
+    """`acc`, `nmi`, `ari` and macro `f1`, as fractions.
+
+    ACC and F1 match clusters to types one to one; a cell of an unmatched cluster is wrong for ACC
+    and a miss for F1. NMI (arithmetic mean of the entropies) and ARI use the clusters as they are.
+    """
+    table = contingency(truth, predicted)
+    _, _, shared, f1 = _match(table)
+    return {
+        "acc": float(shared.sum() / table.counts.sum()),
+        "nmi": _nmi(table),
+        "ari": _ari(table),
+        "f1": float(f1.sum() / len(table.types)),
+    }
+
+
+def classification_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
+    """`acc`, and `f1` averaged over the true types, for predictions that name a type."""
+    table = contingency(truth, predicted)
+    columns = pd.Index(table.clusters).get_indexer(table.types)
+    rows = np.flatnonzero(columns >= 0)
+    right = table.counts.toarray()[rows, columns[rows]]
+    f1 = 2 * right / (table.type_sizes[rows] + table.cluster_sizes[columns[rows]])
+    return {
+        "acc": float(right.sum() / table.counts.sum()),
+        "f1": float(f1.sum() / len(table.types)),
+    }

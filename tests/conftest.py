@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from sczoo.runtimes import engine_is_installed
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("docker") and not engine_is_installed():
+        pytest.skip("needs Docker")
+
+
+@pytest.fixture(scope="session")
+def originals():
+    """The folder of published files that SCZOO_MIRROR names."""
+    mirror = Path(os.environ.get("SCZOO_MIRROR", "")).resolve()
+    if not (mirror / "data/originals").is_dir():
+        pytest.skip("needs the published data files in SCZOO_MIRROR")
+    return mirror
