@@ -6,11 +6,18 @@ Image builds and the local runtime both run this file, so they get the same pack
 import argparse
 import asyncio
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import rattler
 import uv
+
+# Test suites and C++ headers are half of the files, and some storage drivers walk every file at
+# every build step.
+WITH_TESTS = "matplotlib mpl_toolkits networkx numba pandas scipy sklearn statsmodels sympy"
+UNUSED = [f"{name}/**/tests" for name in WITH_TESTS.split()]
+UNUSED += ["nvidia/*/include", "tensorflow/include", "torch/include"]
 
 
 def conda_record(line: str, channel: rattler.Channel) -> rattler.RepoDataRecord:
@@ -32,12 +39,18 @@ def install_conda(lock: Path, prefix: Path) -> None:
 
 
 def install_wheels(lock: Path, prefix: Path, destination: Path) -> None:
+    python = prefix / "bin/python"
     command = [uv.find_uv_bin(), "pip", "install", "--no-config", "--no-deps", "--require-hashes"]
-    # The root is read-only at run time, so uncompiled modules would be compiled on every import.
-    command += ["--compile-bytecode", "--python", str(prefix / "bin/python"), "-r", str(lock)]
-    if destination != prefix:
-        command += ["--prefix", str(destination)]
+    command += ["--python", str(python), "--prefix", str(destination), "-r", str(lock)]
     subprocess.run(command, check=True)
+    libraries = next(destination.glob("lib/python3.??/site-packages"))
+    for pattern in UNUSED:
+        for folder in list(libraries.glob(pattern)):
+            shutil.rmtree(folder, ignore_errors=True)
+    # The root is read-only at run time, so uncompiled modules would be compiled on every import.
+    # A module in another Python's syntax fails here, and is one that nothing imports.
+    print("Compiling modules", flush=True)
+    subprocess.run([python, "-m", "compileall", "-qq", "-j0", libraries.parent], check=False)
 
 
 def main() -> None:

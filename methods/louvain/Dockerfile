@@ -1,5 +1,3 @@
 FROM localhost/sczoo/r:1
 COPY . /app/
-WORKDIR /app
-RUN Rscript -e "for (file in list.files(pattern = '[.]R$', recursive = TRUE)) parse(file)"
 CMD ["Rscript", "louvain.R"]
