@@ -10,6 +10,7 @@ from _kit.divergence import record_loss, require_finite
 from _kit.kmeans import cluster_count, kmeans
 from _kit.layers import Linear, affine
 from _kit.optimisers import Adam
+from _kit.parameters import require_range
 from _kit.preprocessing import prepare, scaled
 from _kit.training import encode, set_up, shuffled_batches, to_numpy
 
@@ -110,6 +111,10 @@ def leiden_with_count(run: Run, codes: np.ndarray, k: int) -> np.ndarray:
 
 
 def main(run: Run) -> None:
+    require_range(run, "genes", "code_size", "epochs", "batch_size", low=1)
+    require_range(run, "neighbours", low=2)
+    require_range(run, "learning_rate", low=0)
+    require_range(run, "corruption", "changed_weight", "mask_weight", low=0, high=1)
     k = cluster_count(run)
     device = set_up(run)
     values = scaled(prepare(run, run.params["genes"], round_up=True).log)
