@@ -1,19 +1,51 @@
 """A prepared dataset, and the options that decide how a file is read."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sczoo_datasets.errors import DatasetError, unknown_name
+
 Values = Literal["counts", "normalized", "log", "scaled"]
+Orientation = Literal["cells-by-genes", "genes-by-cells"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
+    """How to read a dataset. Whatever is left as None is worked out from the file.
+
+    Attributes:
+        labels: the column, or the file, with the true cell types; `none` for no labels.
+        label_column: the column to take from a label file that has several.
+        batch: the column that says which sample a cell is from.
+        slot: the matrix to take from a file that has several, such as `layers/counts`.
+        values: what the numbers are.
+        orientation: whether the rows of a table are cells or genes.
+        decimal: the decimal mark of a table.
+        member: the file to take from an archive.
+    """
+
     labels: str | None = None
+    label_column: str | None = None
     batch: str | None = None
+    slot: str | None = None
+    values: Values | None = None
+    orientation: Orientation | None = None
+    decimal: Literal[".", ","] | None = None
+    species: str | None = None
+    member: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, known in [
+            ("values", get_args(Values)),
+            ("orientation", get_args(Orientation)),
+            ("decimal", (".", ",")),
+        ]:
+            if (chosen := getattr(self, name)) not in (None, *known):
+                raise DatasetError(unknown_name(f"choice of {name}", str(chosen), known))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,7 +59,8 @@ class Dataset:
             (only if the user named one or gave a folder of samples). All but `source_row` are text.
         genes: `feature_name` and `ensembl_id`, empty strings where unknown.
         spatial: cells x 2 coordinates.
-        content_hash: the same for the same cells in any format; labels do not enter it.
+        content_hash: of the matrix alone, and so the same for the same cells in any format,
+            even one that stores no names.
         record: what was found and decided, as plain JSON values. It always has `source` (a
             catalogue name or absolute path), `notes` (sentences to show the user) and
             `paper_dataset` (the scCluBench id if these are the paper's cells and genes, or None).

@@ -1,11 +1,37 @@
 """Errors whose message is meant for the user."""
 
+import csv
 import difflib
-from collections.abc import Iterable
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# What decompressors, HDF5 and the parsers raise on a file that is not as its format says.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    OverflowError,
+    RuntimeError,
+    csv.Error,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 class DatasetError(ValueError):
     """A dataset cannot be used as it is; the message says why and what to do."""
+
+
+class FileError(DatasetError):
+    """A refusal that already names its file."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
@@ -17,3 +43,24 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     options = list(by_folded.values())
     listed = ", ".join(options[:40]) + (", ..." if len(options) > 40 else "")
     return f"{message} Known: {listed or 'none'}."
+
+
+@contextmanager
+def reading(path: Path | str) -> Iterator[None]:
+    """Name the file in every refusal, and turn a library's complaint about it into one."""
+    try:
+        yield
+    except FileError:
+        raise
+    except DatasetError as error:
+        raise FileError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise FileError(f"{path}: It needs more memory than this process may use.") from error
+    except UnicodeError as error:
+        raise FileError(f"{path}: Its text is not UTF-8. Save it as 'CSV UTF-8'.") from error
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise FileError(f"{path}: {error.strerror}.") from error
+    except _DAMAGE as error:
+        raise FileError(
+            f"{path}: It is truncated or damaged ({error}). Download or save it again."
+        ) from error

@@ -1,0 +1,71 @@
+"""Catalogue entries that were read before, kept in a form that loads at once."""
+
+import hashlib
+import json
+import tempfile
+import zipfile
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sczoo_datasets.catalogue import Entry
+from sczoo_datasets.locations import cache_home
+from sczoo_datasets.sample import Sample
+
+# Raise this whenever a reader would make something else of a catalogue file.
+CACHE_VERSION = 1
+
+
+def cache_path(entry: Entry) -> Path:
+    recipe = json.dumps([list(map(asdict, entry.files)), entry.read])
+    digest = hashlib.sha256(recipe.encode()).hexdigest()[:16]
+    return cache_home() / "prepared" / f"v{CACHE_VERSION}" / f"{entry.name}-{digest}.npz"
+
+
+def store(entry: Entry, sample: Sample) -> None:
+    """A cache that cannot be written, as on a read-only share, only costs time."""
+    target = cache_path(entry)
+    about = {
+        "cells": sample.cells.to_dict("tight"),
+        "genes": sample.genes.to_dict("tight"),
+        "values": sample.values,
+        "record": sample.record,
+    }
+    with suppress(OSError):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+            np.savez(
+                Path(scratch, target.name),
+                data=sample.matrix.data,
+                indices=sample.matrix.indices,
+                indptr=sample.matrix.indptr,
+                spatial=np.empty(0) if sample.spatial is None else sample.spatial,
+                about=np.frombuffer(json.dumps(about).encode(), dtype=np.uint8),
+            )
+            Path(scratch, target.name).replace(target)
+
+
+def restore(entry: Entry) -> Sample | None:
+    """None if the entry is not cached, or its copy is damaged."""
+    try:
+        with cache_path(entry).open("rb") as file, np.load(file) as stored:
+            about = json.loads(stored["about"].tobytes())
+            cells, genes = (
+                pd.DataFrame.from_dict(about[table], "tight").astype(object)
+                for table in ("cells", "genes")
+            )
+            arrays = (stored["data"], stored["indices"], stored["indptr"])
+            return Sample(
+                matrix=sparse.csr_matrix(arrays, shape=(len(cells), len(genes))),
+                cells=cells,
+                genes=genes,
+                spatial=stored["spatial"] if stored["spatial"].size else None,
+                values=about["values"],
+                record=about["record"],
+            )
+    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+        return None

@@ -1,0 +1,81 @@
+"""What a reader finds in a file, before anything is chosen from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sczoo_datasets.dataset import Orientation
+from sczoo_datasets.errors import DatasetError
+
+PEEK_VALUES = 200_000
+MAX_NUMERIC_LEVELS = 1000
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One matrix of a file. `load` gives cells x features; `peek` gives some of its values."""
+
+    load: Callable[[], sparse.csr_matrix]
+    peek: Callable[[], np.ndarray]
+    features: pd.DataFrame
+    # Set when a matrix covers other cells than the file's main table.
+    cells: pd.DataFrame | None = None
+
+    @classmethod
+    def holding(
+        cls, matrix: Any, features: pd.DataFrame, cells: pd.DataFrame | None = None
+    ) -> "Slot":
+        values = matrix.data if sparse.issparse(matrix) else matrix.ravel(order="K")
+        step = 1 + len(values) // PEEK_VALUES
+        return cls(
+            lambda: sparse.csr_matrix(matrix, dtype=np.float32),
+            lambda: values[::step],
+            features,
+            cells,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """`slots` come in order of preference; those in `on_request` are seldom the whole counts."""
+
+    format: str
+    slots: dict[str, Slot]
+    cells: pd.DataFrame
+    on_request: frozenset[str] = frozenset()
+    orientation: Orientation = "cells-by-genes"
+    spatial: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_text(values: Any) -> np.ndarray:
+    """Names, categories or codes as strings; a missing value becomes an empty one."""
+    codes, levels = pd.factorize(values)
+    return np.array([*map(_text, levels), ""], dtype=object)[codes]
+
+
+def annotations(names: Any, columns: Mapping[str, Any], size: int = 0) -> pd.DataFrame:
+    """A table of text about cells or features. `size` counts the rows that have no names."""
+    index = np.full(size, "", dtype=object) if names is None else as_text(names)
+    table = {}
+    for name, values in columns.items():
+        if len(values) != len(index):
+            raise DatasetError(
+                f"The column '{name}' has {len(values):,} rows where {len(index):,} are expected."
+            )
+        is_measure = values.dtype.kind == "f" and len(pd.unique(values)) > MAX_NUMERIC_LEVELS
+        if not is_measure:
+            table[str(name)] = as_text(values)
+    return pd.DataFrame(table, index=pd.Index(index, dtype=object), dtype=object)

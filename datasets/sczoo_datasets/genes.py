@@ -1,0 +1,109 @@
+"""Gene identifiers, feature types and the species that they point to."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from sczoo_datasets.names import find_columns, make_unique
+
+ENSEMBL = re.compile(r"(ENS[A-Z]{0,6}G\d{11})(?:\.\d+)?(?:_PAR_Y)?")
+SYMBOL_COLUMNS = (
+    *("feature_name", "gene_symbol", "gene_symbols", "symbol", "symbols", "gene_name"),
+    *("gene_names", "gene_short_name", "hgnc_symbol", "mgi_symbol", "external_gene_name"),
+)
+TYPE_COLUMNS = ("feature_types", "feature_type", "type")
+GENE_EXPRESSION = "gene expression"
+OTHER_TYPES = re.compile(r"antibody|crispr|peaks|codeword|control|multiplexing|antigen|protein exp")
+XENIUM_CONTROL = re.compile(
+    r"(NegControlProbe|NegControlCodeword|UnassignedCodeword|DeprecatedCodeword|BLANK)[-_]"
+)
+# Widespread gene families, enough to tell a list of genes from a list of cells.
+FAMILIAR = re.compile(
+    r"(?i)(m?rp[ls]\d+[a-z]?|mt-\w+|slc\d+a\d+|z(nf|fp)\d+|cd\d+[a-z]?|krt\d+|col\d+a\d|hla-\w+"
+    r"|tmem\d+\w?|ccdc\d+|cx?cl\d+|il\d+r?[ab]?|sox\d+|fox[a-z]\d|march?f?\d+|sept(in)?\d+|actb"
+    r"|gapdh|b2m|malat1|nduf\w+|atp\d\w+|s100\w+|tp53|vim|epcam|ptprc|lyz2?|nkg7|ms4a\d+\w?)"
+)
+SPECIES_NAMES = {
+    "homo sapiens": "human",
+    "mus musculus": "mouse",
+    "rattus norvegicus": "rat",
+    "danio rerio": "zebrafish",
+}
+ENSEMBL_SPECIES = {"ENSG": "human", "ENSMUSG": "mouse", "ENSRNOG": "rat", "ENSDARG": "zebrafish"}
+
+
+def look_like_genes(names: Iterable[str]) -> bool:
+    names = list(names)
+    known = sum(bool(ENSEMBL.fullmatch(name) or FAMILIAR.fullmatch(name)) for name in names)
+    return known >= max(2, 0.01 * len(names))
+
+
+def feature_types(features: pd.DataFrame) -> np.ndarray:
+    """Each feature's type if it is not gene expression, or else an empty string."""
+    for column in find_columns(features.columns, TYPE_COLUMNS):
+        folded = features[column].str.casefold().str.replace("_", " ")
+        # The same column names also hold biotypes, such as protein_coding.
+        if any(kind == GENE_EXPRESSION or OTHER_TYPES.search(kind) for kind in folded.unique()):
+            return np.where(folded == GENE_EXPRESSION, "", features[column])
+    controls = map(XENIUM_CONTROL.match, features.index)
+    return np.array([found[1] if found else "" for found in controls], dtype=object)
+
+
+def _ensembl_ids(names: Iterable[str]) -> np.ndarray:
+    matches = map(ENSEMBL.fullmatch, names)
+    return np.array([found[1] if found else "" for found in matches], dtype=object)
+
+
+def identify(features: pd.DataFrame) -> pd.DataFrame:
+    """Find symbols and Ensembl ids in the names and columns of a file's features."""
+    names = features.index.to_numpy(dtype=object)
+    ids = _ensembl_ids(names)
+    symbols = np.where(ids == "", names, "")
+    for column in features:
+        if "homolog" not in column.casefold() and "ortholog" not in column.casefold():
+            ids = np.where(ids == "", _ensembl_ids(features[column]), ids)
+    for column in find_columns(features.columns, SYMBOL_COLUMNS)[:1]:
+        given = features[column].to_numpy(dtype=object)
+        symbols = np.where((given != "") & (_ensembl_ids(given) == ""), given, symbols)
+    if all(symbol.isdecimal() for symbol in symbols) and _is_numbering(symbols):
+        symbols = np.full(len(symbols), "", dtype=object)
+    return pd.DataFrame(
+        {"feature_name": make_unique(symbols), "ensembl_id": ids, "original_name": symbols},
+        dtype=object,
+    )
+
+
+def _is_numbering(names: np.ndarray) -> bool:
+    return bool((np.diff(names.astype(float)) == 1).all())
+
+
+def describe_identifiers(genes: pd.DataFrame) -> dict[str, int]:
+    return {
+        "symbols": int((genes["feature_name"] != "").sum()),
+        "ensembl_ids": int((genes["ensembl_id"] != "").sum()),
+        "made_unique": int((genes["feature_name"] != genes["original_name"]).sum()),
+    }
+
+
+def common_name(species: str) -> str:
+    folded = species.strip().casefold().replace("_", " ")
+    return SPECIES_NAMES.get(folded, folded)
+
+
+def infer_species(genes: pd.DataFrame) -> tuple[str | None, str | None]:
+    """The species, and what it was told from."""
+    prefixes = genes["ensembl_id"][genes["ensembl_id"] != ""].str[:-11]
+    if 2 * len(prefixes) > len(genes):
+        shares = prefixes.value_counts(normalize=True)
+        if shares.iloc[0] > 0.9 and shares.index[0] in ENSEMBL_SPECIES:
+            return ENSEMBL_SPECIES[shares.index[0]], "Ensembl ids"
+        return None, None
+    familiar = [name for name in genes["original_name"] if FAMILIAR.fullmatch(name)]
+    if len(familiar) >= 3:
+        if np.mean([name.isupper() for name in familiar]) > 0.9:
+            return "human", "the letter case of the gene symbols"
+        if np.mean([name == name.capitalize() for name in familiar]) > 0.8:
+            return "mouse", "the letter case of the gene symbols"
+    return None, None

@@ -1,0 +1,85 @@
+"""Unpack zip and tar archives, and compressed binary files, within the limits."""
+
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from sczoo_datasets.errors import DatasetError, unknown_name
+from sczoo_datasets.limits import check_expansion
+from sczoo_datasets.streams import open_bytes
+
+MAX_MEMBERS = 10_000
+
+
+def is_archive(head: bytes) -> bool:
+    return head.startswith((b"PK\x03\x04", b"PK\x05\x06")) or head[257:262] == b"ustar"
+
+
+def decompress(path: Path, scratch: Path) -> Path:
+    with open_bytes(path) as stream:
+        _write(stream, scratch / path.name)
+    return scratch / path.name
+
+
+def unpack(path: Path, head: bytes, member: str | None, scratch: Path) -> Path:
+    """Unpack one member, or all of them, and return the file or folder that holds the data."""
+    names = (_unzip if head.startswith(b"PK") else _untar)(path, member, scratch)
+    if member is not None and not any(_is_wanted(name, member) for name in names):
+        raise DatasetError(unknown_name("member", member, names))
+    found = scratch
+    while found.is_dir() and len(inside := list(found.iterdir())) == 1:
+        found = inside[0]
+    return found
+
+
+def _is_wanted(name: str, member: str | None) -> bool:
+    path = PurePosixPath(name)
+    # Leaves out `..` too, and so whatever would land outside the scratch folder.
+    if path.is_absolute() or any(part.startswith((".", "__MACOSX")) for part in path.parts):
+        return False
+    return member is None or path.is_relative_to(member) or path.name == member
+
+
+def _write(stream: IO[bytes], target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_MEMBERS:
+        raise DatasetError(f"It holds more than the limit of {MAX_MEMBERS:,} files.")
+
+
+def _unzip(path: Path, member: str | None, scratch: Path) -> list[str]:
+    with zipfile.ZipFile(path) as archive:
+        files = [info for info in archive.infolist() if not info.is_dir()]
+        names = [info.filename for info in files]
+        _check_count(len(names))
+        if "[Content_Types].xml" in names or "content.xml" in names:
+            raise DatasetError("It is a workbook. Save the sheet as 'CSV UTF-8'.")
+        wanted = [info for info in files if _is_wanted(info.filename, member)]
+        # zipfile never gives more bytes than a member declares.
+        check_expansion(path.stat().st_size, sum(info.file_size for info in wanted))
+        for info in wanted:
+            if info.flag_bits & 1:
+                raise DatasetError("It is protected by a password. Unpack it first.")
+            with archive.open(info) as stream:
+                _write(stream, scratch / info.filename)
+    return names
+
+
+def _untar(path: Path, member: str | None, scratch: Path) -> list[str]:
+    names, size = [], 0
+    with open_bytes(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+        for count, info in enumerate(archive):
+            _check_count(count)
+            size += info.size
+            check_expansion(path.stat().st_size, size)
+            if info.isfile():
+                names.append(info.name)
+                if _is_wanted(info.name, member) and (content := archive.extractfile(info)):
+                    _write(content, scratch / info.name)
+    return names

@@ -1,0 +1,199 @@
+"""Expression matrices saved as CSV or TSV, read row by row into a sparse matrix."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sczoo_datasets.contents import Contents, Slot, annotations
+from sczoo_datasets.dataset import DataOptions, Orientation
+from sczoo_datasets.errors import DatasetError
+from sczoo_datasets.genes import look_like_genes
+from sczoo_datasets.labels import USUAL_COLUMNS
+from sczoo_datasets.names import fold
+from sczoo_datasets.numerals import MISSING, decimal_mark, is_number, refuse_unclear_mark, to_float
+from sczoo_datasets.tables import Row, read_rows, read_table
+
+SAMPLE_ROWS = 20
+CELL_NAME = re.compile(r"[ACGT]{10}|(?i:^(cell|spot|bc)[-_. ]?\d)|^[a-p]{8}-1$|^(GSM|[SE]RR)\d{5}")
+GENE_NAME = re.compile(r"(?i)(gene|feature)[-_. ]?\d")
+CELL_HEADINGS = {"cell", "cells", "cellid", "cellname", "barcode", "barcodes", "obsnames"}
+GENE_HEADINGS = {"gene", "genes", "geneid", "genename", "genesymbol", "symbol", "feature"}
+# Numbers under these headings describe a cell or a gene; they are not expression.
+ABOUT_CELLS = {*map(fold, USUAL_COLUMNS), "cluster", "batch", "sample", "donor", "group", "class"}
+ABOUT_GENES = {"start", "end", "length", "chr", "entrezid", "genelength"}
+
+
+def read_text_matrix(path: Path, options: DataOptions) -> Contents:
+    rows = read_rows(path)
+    header, sample = rows.header, list(islice(rows.body, SAMPLE_ROWS))
+    chosen = ",".join(name for name in (options.labels, options.batch) if name)
+    about_cells = ABOUT_CELLS | {fold(name) for name in chosen.split(",") if fold(name)}
+    described = _annotation_columns(header, sample, about_cells)
+    numeric = [i for i in range(len(header)) if i not in described]
+    if not sample or len(numeric) < 2:
+        raise DatasetError(
+            "It is not an expression matrix: it needs a header, and rows of numbers below it. "
+            "A table of cell types goes in --labels."
+        )
+    has_headings = not all(is_number(header[i]) for i in numeric) or _is_numbering(header, numeric)
+    if not has_headings:
+        sample.insert(0, (sample[0][0] - 1, header))
+    headings = [header[i] if has_headings else "" for i in numeric]
+
+    builder = _Builder(headings, rows.separator, options.decimal)
+    about_rows, about_columns = [], {}
+    for line, fields in chain(sample, rows.body):
+        row = np.array(fields, dtype=object)
+        if described and fold(fields[described[0]]) in about_cells:
+            about_columns[fields[described[0]].strip()] = _stripped(row[numeric])
+        else:
+            about_rows.append(_stripped(row[described]))
+            builder.add(line, np.delete(row, described))
+    matrix = builder.finish()
+
+    texts = np.array(about_rows, dtype=object).reshape(len(about_rows), len(described))
+    columns = {
+        header[i] or f"column {i + 1}": values
+        for i, values in zip(described, texts.T, strict=True)
+        if values.any()
+    }
+    by_row = annotations(_pop_row_names(columns, about_cells), columns, len(texts))
+    by_column = annotations(np.array(headings, dtype=object), about_columns)
+    orientation = options.orientation or _infer_orientation(
+        by_row, by_column, [header[i] for i in described], about_cells, options
+    )
+    cells, features = by_row, by_column
+    if orientation == "genes-by-cells":
+        matrix, cells, features = matrix.T, by_column, by_row
+    slots = {"table": Slot.holding(matrix, features)}
+    return Contents(format="text table", slots=slots, cells=cells, orientation=orientation)
+
+
+def _stripped(fields: np.ndarray) -> np.ndarray:
+    return np.array([field.strip() for field in fields], dtype=object)
+
+
+def _is_numbering(header: list[str], columns: list[int]) -> bool:
+    headings = [header[i] for i in columns]
+    has_corner = columns[0] > 0 and fold(header[0]) in {"", *CELL_HEADINGS, *GENE_HEADINGS}
+    return all(map(str.isdecimal, headings)) and (
+        has_corner or (len(headings) > 3 and len(set(headings)) == len(headings))
+    )
+
+
+def _annotation_columns(header: list[str], sample: list[Row], about_cells: set[str]) -> list[int]:
+    rows = [fields for _, fields in sample if fold(fields[0]) not in about_cells]
+    named = about_cells | ABOUT_GENES | CELL_HEADINGS | GENE_HEADINGS
+
+    def is_annotation(i: int) -> bool:
+        if not header[i] or fold(header[i]) in named or (i == 0 and fold(header[i]) == "id"):
+            return True
+        texts = (row[i] for row in rows if not row[i].isdecimal() and not is_number(row[i]))
+        return 2 * sum(text.strip().casefold() not in MISSING for text in texts) > len(rows)
+
+    return [i for i in range(len(header)) if is_annotation(i)]
+
+
+def _pop_row_names(columns: dict[str, np.ndarray], about_cells: set[str]) -> np.ndarray | None:
+    names = [name for name in columns if fold(name) not in about_cells]
+    # pandas and R put row numbers before the names.
+    if len(names) > 1 and names[0] == "column 1" and all(map(str.isdecimal, columns[names[0]])):
+        del columns[names.pop(0)]
+    return columns.pop(names[0]) if names else None
+
+
+def _mostly(pattern: re.Pattern[str], names: pd.Index) -> bool:
+    return 2 * sum(bool(pattern.search(name)) for name in names) > len(names)
+
+
+def _infer_orientation(
+    by_row: pd.DataFrame,
+    by_column: pd.DataFrame,
+    row_headings: list[str],
+    about_cells: set[str],
+    options: DataOptions,
+) -> Orientation:
+    """Ask each kind of evidence, strongest first, whether the rows or the columns are cells."""
+
+    def evidence() -> Iterator[tuple[bool, bool]]:
+        rows, columns = by_row.index, by_column.index
+        if options.labels and Path(options.labels).is_file():
+            listed = read_table(options.labels).to_numpy().ravel()
+            yield rows.isin(listed).mean() > 0.3, columns.isin(listed).mean() > 0.3
+        yield (
+            look_like_genes(columns) or _mostly(CELL_NAME, rows) or _mostly(GENE_NAME, columns),
+            look_like_genes(rows) or _mostly(CELL_NAME, columns) or _mostly(GENE_NAME, rows),
+        )
+        headings = set(map(fold, row_headings))
+        yield bool(headings & about_cells), len(by_column.columns) > 0
+        yield bool(headings & CELL_HEADINGS), bool(headings & GENE_HEADINGS)
+
+    for rows_are_cells, columns_are_cells in evidence():
+        if rows_are_cells != columns_are_cells:
+            return "cells-by-genes" if rows_are_cells else "genes-by-cells"
+    raise DatasetError(
+        f"The names of its {len(by_row):,} rows and {len(by_column):,} columns do not say which "
+        "are the cells. Pass --orientation cells-by-genes or --orientation genes-by-cells."
+    )
+
+
+class _Builder:
+    """Gathers rows. One with numbers such as 1,234 waits until another shows the decimal mark."""
+
+    def __init__(self, headings: list[str], separator: str, mark: str | None) -> None:
+        self.headings, self.separator, self.mark = headings, separator, mark
+        self.indices: list[np.ndarray] = []
+        self.values: list[np.ndarray] = []
+        self.waiting: dict[int, int] = {}
+        self.plain_example: list[str] = []
+
+    def add(self, line: int, fields: np.ndarray) -> None:
+        filled = np.flatnonzero(fields != "0").astype(np.int32)
+        texts = fields[filled]
+        joined = "\n".join(texts)
+        self.mark = self.mark or decimal_mark(joined)
+        self.indices.append(filled)
+        if self.mark is None and ("," in joined or "." in joined):
+            self.waiting[len(self.values)] = line
+            self.values.append(texts)
+        else:
+            self.plain_example = self.plain_example or list(texts[:1])
+            self.values.append(self._parse(line, filled, texts, joined))
+
+    def _parse(self, line: int, filled: np.ndarray, texts: np.ndarray, joined: str) -> np.ndarray:
+        mark = self.mark or "."
+        if "_" not in joined and not (mark == "," and "." in joined):
+            try:
+                plain = joined.replace(",", ".").split("\n") if mark == "," else texts
+                return np.array(plain, dtype=np.float32).reshape(len(texts))
+            except ValueError:
+                pass  # Go through the row slowly, to accept more spellings or name the fault.
+        values = np.empty(len(texts), dtype=np.float32)
+        for i, text in enumerate(texts):
+            try:
+                values[i] = to_float(text, mark)
+            except ValueError:
+                raise DatasetError(
+                    f"Line {line}, column '{self.headings[filled[i]]}': '{text}' is not a number."
+                ) from None
+        return values
+
+    def finish(self) -> sparse.csr_matrix:
+        if self.waiting and self.mark is None:
+            texts = [text for row in self.waiting for text in self.values[row]]
+            self.mark = refuse_unclear_mark(texts + self.plain_example, self.separator)
+        for row, line in self.waiting.items():
+            waiting = self.values[row]
+            self.values[row] = self._parse(line, self.indices[row], waiting, "\n".join(waiting))
+        if not self.values:
+            raise DatasetError("It has no rows of numbers.")
+        indptr = np.cumsum([0, *map(len, self.indices)])
+        return sparse.csr_matrix(
+            (np.concatenate(self.values), np.concatenate(self.indices), indptr),
+            shape=(len(self.values), len(self.headings)),
+        )

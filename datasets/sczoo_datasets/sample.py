@@ -1,0 +1,84 @@
+"""One matrix chosen from a file and checked, with all its cells and their annotations."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sczoo_datasets.contents import Contents
+from sczoo_datasets.dataset import DataOptions, Values
+from sczoo_datasets.errors import DatasetError
+from sczoo_datasets.genes import feature_types, identify
+from sczoo_datasets.matrices import canonical
+from sczoo_datasets.values import check_values, choose_slot, detect_values
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sample:
+    matrix: sparse.csr_matrix
+    cells: pd.DataFrame
+    genes: pd.DataFrame
+    spatial: np.ndarray | None
+    values: Values
+    record: dict[str, Any]
+
+
+def choose_sample(contents: Contents, options: DataOptions) -> Sample:
+    name = choose_slot(contents, options)
+    slot = contents.slots[name]
+    cells = contents.cells if slot.cells is None else slot.cells
+    matrix = canonical(slot.load())
+    if matrix.shape != (len(cells), len(slot.features)):
+        raise DatasetError(
+            f"The matrix has {matrix.shape[0]:,} cells and {matrix.shape[1]:,} features, but "
+            f"{len(cells):,} cells and {len(slot.features):,} features are named."
+        )
+    notes = list(contents.notes)
+    if len(contents.slots) > 1 and options.slot is None:
+        notes.append(f"Took the slot {name} of {', '.join(contents.slots)}; --slot overrides.")
+
+    types = feature_types(slot.features)
+    is_gene = types == ""
+    dropped = {str(kind): count for kind, count in Counter(types[~is_gene]).items()}
+    if dropped:
+        listed = ", ".join(f"{count:,} {kind}" for kind, count in dropped.items())
+        if not is_gene.any():
+            raise DatasetError(f"It holds no gene expression, only features of type: {listed}.")
+        notes.append(f"Kept gene expression only, and dropped other features: {listed}.")
+        matrix = matrix[:, is_gene]
+    if matrix.nnz == 0:
+        raise DatasetError(f"The slot {name} holds no values other than zero.")
+
+    detected = detect_values(matrix)
+    values = options.values or detected
+    check_values(matrix, values, name, cells.index.to_numpy())
+    if values != detected:
+        notes.append(f"The values look like {detected}; they are taken as {values}, as declared.")
+    elif values != "counts":
+        hint = " If they are estimated counts, pass --values counts." * (values == "normalized")
+        notes.append(f"The values are {values}: methods that need counts will not apply.{hint}")
+
+    spatial = contents.spatial if slot.cells is None else None
+    if spatial is not None and not np.isfinite(spatial).all():
+        notes.append("Left out the coordinates, because some cells have none.")
+        spatial = None
+    return Sample(
+        matrix=matrix,
+        cells=cells,
+        genes=identify(slot.features[is_gene]),
+        spatial=spatial,
+        values=values,
+        record={
+            "format": contents.format,
+            "slot": name,
+            "slots": list(contents.slots),
+            "orientation": contents.orientation,
+            "cells_in_file": len(cells),
+            "features_in_file": len(slot.features),
+            "features_dropped": dropped,
+            "notes": notes,
+        },
+    )
