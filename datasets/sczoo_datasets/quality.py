@@ -1,0 +1,181 @@
+"""Quality control: choose once, for all methods, which cells and genes to keep."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from sczoo_datasets.errors import DatasetError
+
+MIN_CELLS = 3
+# The usual 200 genes would empty a targeted panel, so small panels get a share of their size.
+MIN_GENES, MIN_SHARE_OF_PANEL = 200, 0.02
+MAX_CONTROL_SHARE = 0.05
+DOUBLET_THRESHOLD = 0.2
+# Scrublet's neighbours grow with the root of the cell count: 6 GB of them at 200,000 cells.
+SCRUBLET_MOST_CELLS = 20_000
+SCRUBLET_FEWEST_CELLS = 50
+SCRUBLET_GENES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class QualityOptions:
+    """`qc` turns on every filter at its default; a filter given a value is on without it.
+
+    Attributes:
+        min_cells: keep genes detected in at least this many cells.
+        min_genes: keep cells with at least this many detected genes.
+        max_control_share: keep cells with at most this share of counts from control probes.
+        doublet_threshold: keep cells whose Scrublet score is at most this; 1 skips Scrublet.
+        max_dropped: refuse to drop more than this share of the cells.
+    """
+
+    qc: bool = False
+    min_cells: int | None = None
+    min_genes: int | None = None
+    max_control_share: float | None = None
+    doublet_threshold: float | None = None
+    max_dropped: float = 0.5
+
+    def __post_init__(self) -> None:
+        for name in ("min_cells", "min_genes"):
+            if (value := getattr(self, name)) is not None and value < 0:
+                raise DatasetError(f"--{name.replace('_', '-')} must be 0 or more, not {value}.")
+        for name in ("max_control_share", "doublet_threshold", "max_dropped"):
+            if (value := getattr(self, name)) is not None and not 0 <= value <= 1:
+                raise DatasetError(f"--{name.replace('_', '-')} must be from 0 to 1, not {value}.")
+
+
+@dataclass
+class Kept:
+    """Masks over the cells and genes, and what each filter removed, as JSON and as sentences."""
+
+    cells: np.ndarray
+    genes: np.ndarray
+    steps: list[dict[str, str | float]]
+    notes: list[str]
+
+    def drop(self, kind: str, unwanted: np.ndarray, option: str, limit: float, why: str) -> None:
+        mask = self.cells if kind == "cells" else self.genes
+        removed, before = int((mask & unwanted).sum()), int(mask.sum())
+        mask &= ~unwanted
+        self.steps.append({"option": option, "limit": limit, "kind": kind, "removed": removed})
+        self.notes.append(f"{option} {limit:g} removed {removed:,} of {before:,} {kind} {why}.")
+
+
+def control_quality(
+    matrix: sparse.csr_matrix,
+    options: QualityOptions,
+    *,
+    values: str = "counts",
+    control_counts: np.ndarray | None = None,
+    batch: np.ndarray | None = None,
+) -> Kept:
+    """Apply the filters that are on to a cells x genes matrix that stores no zeros.
+
+    `control_counts` is each cell's total over control probes and codewords, where the file has any.
+    """
+    n_cells, n_genes = matrix.shape
+    kept = Kept(np.ones(n_cells, dtype=bool), np.ones(n_genes, dtype=bool), [], [])
+
+    def chosen(given: float | None, default: float) -> float | None:
+        return default if given is None and options.qc else given
+
+    min_cells = chosen(options.min_cells, MIN_CELLS)
+    min_genes = chosen(options.min_genes, min(MIN_GENES, round(MIN_SHARE_OF_PANEL * n_genes)))
+    control_share = chosen(options.max_control_share, MAX_CONTROL_SHARE)
+    threshold = chosen(options.doublet_threshold, DOUBLET_THRESHOLD)
+    threshold = None if threshold == 1 else threshold
+    if values == "scaled" and (min_cells or min_genes):
+        raise DatasetError("Quality control counts detected genes, and scaled values have none.")
+    if values != "counts" and threshold is not None:
+        raise DatasetError(
+            f"Scrublet needs raw counts, and the data holds {values} values. "
+            "Give --doublet-threshold 1 to skip it."
+        )
+
+    if min_cells:
+        rare = np.bincount(matrix.indices, minlength=n_genes) < min_cells
+        kept.drop("genes", rare, "--min-cells", min_cells, "seen in fewer cells")
+        if rare.all():
+            raise DatasetError(f"{kept.notes[-1]} Lower it.")
+    if min_cells or min_genes:
+        detected = np.diff((matrix if kept.genes.all() else matrix[:, kept.genes]).indptr)
+        least = max(min_genes or 0, 1)
+        kept.drop("cells", detected < least, "--min-genes", least, "with fewer detected genes")
+        median = f"The median cell has {np.median(detected):.0f} of the {n_genes:,} genes. "
+        _refuse_most(kept, options, median)
+    if control_share is not None and control_counts is not None:
+        noisy = control_counts > control_share * (matrix @ np.ones(n_genes) + control_counts)
+        why = "with a larger share of counts from control probes"
+        kept.drop("cells", noisy, "--max-control-share", control_share, why)
+        _refuse_most(kept, options)
+    elif options.max_control_share is not None:
+        kept.notes.append("--max-control-share removed nothing: the data has no control probes.")
+    if threshold is not None:
+        scores = np.zeros(n_cells)
+        scores[kept.cells] = doublet_scores(
+            matrix[kept.cells], None if batch is None else np.asarray(batch)[kept.cells]
+        )
+        why = "with a higher Scrublet score"
+        kept.drop("cells", scores > threshold, "--doublet-threshold", threshold, why)
+        if unscored := int(np.isnan(scores).sum()):
+            kept.notes.append(
+                f"Scrublet left {unscored:,} cells unscored: their sample is too small or uniform."
+            )
+        _refuse_most(kept, options)
+    return kept
+
+
+def _refuse_most(kept: Kept, options: QualityOptions, hint: str = "") -> None:
+    left, n_cells = int(kept.cells.sum()), len(kept.cells)
+    if left == 0 or n_cells - left > options.max_dropped * n_cells:
+        step = kept.steps[-1]
+        override = ", or allow the loss with --max-dropped 1" if left else ""
+        raise DatasetError(
+            f"{step['option']} {step['limit']:g} would leave {left:,} of {n_cells:,} cells. "
+            f"{hint}Loosen the filter{override}."
+        )
+
+
+def doublet_scores(counts: sparse.csr_matrix, batch: np.ndarray | None = None) -> np.ndarray:
+    """Score each sample's cells with Scanpy's Scrublet, a large sample in seeded random parts."""
+    samples = np.zeros(counts.shape[0]) if batch is None else batch.astype(str)
+    scores = np.full(counts.shape[0], np.nan)
+    for sample in np.unique(samples):
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(samples == sample))
+        if len(rows) >= SCRUBLET_FEWEST_CELLS:
+            for part in np.array_split(rows, -(-len(rows) // SCRUBLET_MOST_CELLS)):
+                scores[part] = _scrublet(counts[part])
+    return scores
+
+
+def _scrublet(counts: sparse.csr_matrix) -> np.ndarray | float:
+    import scanpy as sc
+    from sklearn.preprocessing import normalize
+
+    counts = counts[:, np.bincount(counts.indices, minlength=counts.shape[1]) >= MIN_CELLS]
+    if counts.shape[1] > SCRUBLET_GENES:
+        logged = sc.AnnData((normalize(counts, "l1") * 1e4).log1p())
+        ranked = sc.pp.highly_variable_genes(logged, n_top_genes=SCRUBLET_GENES, inplace=False)
+        counts = counts[:, ranked["highly_variable"].to_numpy()]
+    shares = normalize(counts, "l1") if counts.shape[1] else counts
+    # Scrublet divides by each gene's deviation.
+    varying = (shares.max(axis=0) - shares.min(axis=0)).toarray().ravel() > 1e-6
+    if varying.sum() < 3:
+        return np.nan
+    observed = sc.AnnData(counts[:, varying])
+    with warnings.catch_warnings(action="ignore"):
+        simulated = sc.pp.scrublet_simulate_doublets(observed)
+        for cells in (observed, simulated):
+            cells.X = normalize(cells.X, "l1") * 1e6
+        sc.pp.scrublet(
+            observed,
+            simulated,
+            n_prin_comps=min(30, min(observed.shape) - 1),
+            use_approx_neighbors=False,
+            threshold=DOUBLET_THRESHOLD,
+            verbose=False,
+        )
+    return observed.obs["doublet_score"].to_numpy()
