@@ -7,6 +7,7 @@ import shutil
 import signal
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from sczoo.errors import InvalidOutputError
 from sczoo.hardware import Gpu, describe_machine
 from sczoo.outputs import Output, read_info, read_output
 from sczoo.planning import Job
+from sczoo.reconstruction import gene_errors
 from sczoo.records import Attempt, Recipe
 from sczoo.runtimes.base import POLL_SECONDS, Exit, Launch, Runtime, StoppedError
 from sczoo.store import Store
@@ -181,7 +183,9 @@ def _read(store: Store, recipe: Recipe, folder: Path) -> Output:
     if recipe.training_hash:
         training = store.training_file(recipe.training_hash)
         known_labels = pd.read_csv(training, dtype=str, keep_default_na=False)["label"].unique()
-    return read_output(folder, cells, n_genes, known_labels)
+    output = read_output(folder, cells, n_genes, known_labels)
+    errors = gene_errors(folder, store.input_file(recipe.input_hash), output.info)
+    return replace(output, gene_errors=errors)
 
 
 def _name_failure(job: Job, ended: Exit) -> tuple[Status, str]:

@@ -128,12 +128,10 @@ class Method:
 
 def _like(default: JsonValue, value: JsonValue) -> JsonValue:
     if isinstance(default, list):
-        items = value.strip("[]").split(",") if isinstance(value, str) else value
-        items = items if isinstance(items, list) else [items]
+        if isinstance(value, str):
+            value = [item.strip(" \"'") for item in value.strip("[]").split(",") if item.strip()]
         example = default[0] if default else None
-        return [
-            _like(example, i.strip(" \"'") if isinstance(i, str) else i) for i in items if i != ""
-        ]
+        return [_like(example, item) for item in (value if isinstance(value, list) else [value])]
     if isinstance(default, bool | int | float | str):
         return TypeAdapter(type(default)).validate_python(value)
     try:

@@ -1,7 +1,9 @@
 """Work out which runs a request stands for, before anything is built."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,9 @@ from sczoo.runtimes.base import Runtime
 from sczoo.staging import StagedDataset
 from sczoo.store import Store
 from sczoo.weights import Weights, resolve_weights
-from sczoo_datasets import Dataset, expand_groups, prepare
+from sczoo_datasets import Dataset, prepare_each
+
+PREPARING = "Preparing data"
 
 
 @dataclass(frozen=True)
@@ -92,33 +96,28 @@ class _Planner:
             raise SczooError("--device gpu: nvidia-smi lists no GPU. `sczoo doctor` says more.")
         visible_gpus(self.request.gpus)
         asked: dict[tuple[str, ...], Series] = {}
-        # One dataset is in memory at a time.
-        for source in self._data_sources():
-            staged = self._stage(source)
+        self.progress.working(PREPARING)
+        for staged in map(self._stage, self._datasets()):
             for chosen in self.selected:
                 series = self._plan_series(staged, chosen)
                 asked[series.key] = series
+        self.progress.done(PREPARING)
         self.plan.series = list(asked.values())
         if not self.dry_run:
             self.plan.store.set_series(self.plan.series)
         return self.plan
 
-    def _data_sources(self) -> list[str | Dataset]:
-        prepared = [entry for entry in self.request.data if isinstance(entry, Dataset)]
+    def _datasets(self) -> Iterator[Dataset]:
         names = [str(entry) for entry in self.request.data if not isinstance(entry, Dataset)]
-        return [*dict.fromkeys(expand_groups(names)), *prepared]
+        prepared = prepare_each(names, self.request.data_options) if names else ()
+        return chain(prepared, (entry for entry in self.request.data if isinstance(entry, Dataset)))
 
-    def _stage(self, source: str | Dataset) -> StagedDataset:
-        activity = f"Preparing {source.name if isinstance(source, Dataset) else source}"
-        self.progress.working(activity)
-        dataset = (
-            source if isinstance(source, Dataset) else prepare(source, self.request.data_options)
-        )
+    def _stage(self, dataset: Dataset) -> StagedDataset:
+        self.progress.working(PREPARING, dataset.name)
         staged = StagedDataset(dataset, self._free_name(dataset))
         self._check_request_fits(staged)
         if not self.dry_run:
             staged.save(self.plan.store)
-        self.progress.done(activity)
         for note in dataset.record.get("notes", []):
             self.progress.note(f"{staged.name}: {note}")
         return staged

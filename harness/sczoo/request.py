@@ -84,10 +84,11 @@ def select_methods(request: Request) -> list[Selected]:
                 name for name, method in methods.items() if request.task in method.manifest.tasks
             )
             choices += [(Choice(name), False) for name in able]
+        elif isinstance(entry, str):
+            name, _, variant = entry.partition("@")
+            choices.append((Choice(name, variant), True))
         else:
-            choices.append(
-                (Choice(*entry.split("@", 1)) if isinstance(entry, str) else entry, True)
-            )
+            choices.append((entry, True))
     chosen = [find_method(choice.method, methods) for choice, _ in choices]
     overrides = _params_by_method(request.params, {method.name: method for method in chosen})
     return [

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from sczoo.failures import ADVICE, group_by_cause, log_tail
+from sczoo.findings import Finding
 from sczoo.results import Run
 
 if TYPE_CHECKING:
@@ -104,4 +105,17 @@ def finish(outcome: "Outcome") -> None:
     print_failures(outcome.runs)
     click.echo(f"\nScores: {outcome.results.folder / 'scores.csv'}")
     if outcome.failures:
+        raise click.exceptions.Exit(1)
+
+
+def print_findings(findings: Iterable[Finding]) -> None:
+    """Print each finding as it comes, and exit with 1 if one failed."""
+    marks = {True: ("ok", "green"), None: ("note", "yellow"), False: ("FAIL", "red")}
+    failed = False
+    for finding in findings:
+        mark, colour = marks[finding.passed]
+        message = finding.message.replace("\n", "\n      ")
+        click.echo(f"{click.style(mark.ljust(5), fg=colour)} {message}")
+        failed |= finding.passed is False
+    if failed:
         raise click.exceptions.Exit(1)

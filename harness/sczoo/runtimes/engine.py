@@ -160,7 +160,7 @@ class DockerRuntime(Runtime):
 
     def _limits(self, launch: Launch) -> dict[str, int]:
         """Only the limits that the engine can enforce; a rootless one may refuse the others."""
-        limits = {}
+        limits: dict[str, int] = {}
         if self.engine.get("MemoryLimit") and (memory := launch.limits.memory):
             limits |= {"mem_limit": memory, "memswap_limit": memory}
         if self.engine.get("CpuCfsQuota"):

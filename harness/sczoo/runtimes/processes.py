@@ -67,7 +67,7 @@ def _watch(process: psutil.Popen, launch: Launch) -> Exit:
         if ended.timed_out or ended.out_of_memory:
             _kill_group(process.pid)
         with contextlib.suppress(psutil.TimeoutExpired):
-            code = int(process.wait(POLL_SECONDS))
+            code = int(process.wait(POLL_SECONDS) or 0)
             ended.code = code if code >= 0 else 128 - code
     ended.seconds = time.monotonic() - started
     return ended
