@@ -1,0 +1,13 @@
+"""Leiden on the code of a deep autoencoder of log-normalised values."""
+
+from _kit.autoencoders import autoencode
+from _kit.contract import Run
+from _kit.reduction import reduce_and_cluster
+
+
+def main(run: Run) -> None:
+    reduce_and_cluster(run, autoencode)
+
+
+if __name__ == "__main__":
+    main(Run.read())

@@ -1,0 +1,13 @@
+"""Leiden on the principal components of log-normalised values."""
+
+from _kit.contract import Run
+from _kit.factorisation import principal_components
+from _kit.reduction import reduce_and_cluster
+
+
+def main(run: Run) -> None:
+    reduce_and_cluster(run, principal_components)
+
+
+if __name__ == "__main__":
+    main(Run.read())

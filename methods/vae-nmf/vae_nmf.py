@@ -1,0 +1,14 @@
+"""Leiden on a variational autoencoder's means joined with non-negative factors."""
+
+from _kit.autoencoders import autoencode_variationally
+from _kit.contract import Run
+from _kit.factorisation import non_negative_factors
+from _kit.reduction import hybrid, reduce_and_cluster
+
+
+def main(run: Run) -> None:
+    reduce_and_cluster(run, hybrid(autoencode_variationally, non_negative_factors))
+
+
+if __name__ == "__main__":
+    main(Run.read())

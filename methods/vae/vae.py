@@ -1,0 +1,13 @@
+"""Leiden on the posterior means of a variational autoencoder."""
+
+from _kit.autoencoders import autoencode_variationally
+from _kit.contract import Run
+from _kit.reduction import reduce_and_cluster
+
+
+def main(run: Run) -> None:
+    reduce_and_cluster(run, autoencode_variationally)
+
+
+if __name__ == "__main__":
+    main(Run.read())
