@@ -1,18 +1,26 @@
 METHOD ?= leiden,scmae,random
 DATA ?= pbmc68k-small
 SEEDS ?= 5
+OUT ?= results
 PYTHON ?= python3
 
 BIN := .venv/bin
 READY := .venv/.ready
 # Values reach the shell through the environment, so paths may hold spaces and quotes.
-export METHOD DATA SEEDS WEIGHTS LABELS
+export METHOD DATA SEEDS WEIGHTS LABELS OUT
 
 .PHONY: run test lint lock setup
 
+# The report also shows failed runs, so it is made whenever the run wrote its scores.
 run: $(READY)
-	@$(BIN)/sczoo run "$$METHOD" --data "$$DATA" --seeds "$$SEEDS" \
-		$(if $(WEIGHTS),--weights "$$WEIGHTS") $(if $(LABELS),--labels "$$LABELS") $(ARGS)
+	@started=$$(mktemp); trap 'rm -f "$$started"' EXIT; \
+	$(BIN)/sczoo run "$$METHOD" --data "$$DATA" --seeds "$$SEEDS" --out "$$OUT" \
+		$(if $(WEIGHTS),--weights "$$WEIGHTS") $(if $(LABELS),--labels "$$LABELS") $(ARGS); \
+	status=$$?; \
+	if [ $$status -le 1 ] && [ "$$OUT/scores.csv" -nt "$$started" ]; then \
+		$(BIN)/sczoo report --out "$$OUT" || status=1; \
+	fi; \
+	exit $$status
 
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
@@ -23,7 +31,7 @@ lint: $(READY)
 	$(BIN)/mypy harness metrics datasets
 	$(BIN)/mypy --explicit-package-bases methods/_kit
 	$(BIN)/mypy $(filter-out methods/_kit/%,$(wildcard methods/*/*.py)) \
-		$(wildcard Dockerfiles/*.py Dockerfiles/*/*.py benchmarks/*.py) hatch_build.py
+		$(wildcard Dockerfiles/*.py Dockerfiles/*/*.py benchmarks/*.py .ci/*.py) hatch_build.py
 	Rscript -e 'lints <- lintr::lint_dir("."); print(lints); quit(status = length(lints) > 0)'
 
 lock: $(READY)

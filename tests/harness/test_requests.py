@@ -13,7 +13,7 @@ from support import telltale_cells, write_cells
     [
         ("lieden --data pbmc68k-small", "no method 'lieden'. Nearest: leiden"),
         ("leiden --data pbmc68k-smal", "pbmc68k-small"),
-        ("leiden --data cells.h5ad --labels celltype_", "cell_type"),
+        ("leiden --data cells.h5ad --labels cell_tpye", "cell_type"),
         ("leiden --data cells.h5ad --param resolutoin=1", "Nearest: resolution"),
         ("leiden --data cells.h5ad --param lieden.genes=1", "Nearest: leiden"),
         ("leiden --data cells.h5ad --param genes=many", "'many' is not a value for genes"),
