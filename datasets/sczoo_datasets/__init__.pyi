@@ -3,3 +3,4 @@ from .dataset import Dataset as Dataset
 from .errors import DatasetError as DatasetError
 from .preparation import expand_groups as expand_groups
 from .preparation import prepare as prepare
+from .preparation import prepare_each as prepare_each

@@ -7,6 +7,7 @@ import zipfile
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from sczoo_datasets.locations import cache_home
 from sczoo_datasets.sample import Sample
 
 # Raise this whenever a reader would make something else of a catalogue file.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 
 def cache_path(entry: Entry) -> Path:
@@ -35,6 +36,7 @@ def store(entry: Entry, sample: Sample) -> None:
         "values": sample.values,
         "record": sample.record,
     }
+    optional: dict[str, Any] = {"spatial": sample.spatial, "control_counts": sample.control_counts}
     with suppress(OSError):
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
@@ -43,7 +45,7 @@ def store(entry: Entry, sample: Sample) -> None:
                 data=sample.matrix.data,
                 indices=sample.matrix.indices,
                 indptr=sample.matrix.indptr,
-                spatial=np.empty(0) if sample.spatial is None else sample.spatial,
+                **{name: array for name, array in optional.items() if array is not None},
                 about=np.frombuffer(json.dumps(about).encode(), dtype=np.uint8),
             )
             Path(scratch, target.name).replace(target)
@@ -63,7 +65,8 @@ def restore(entry: Entry) -> Sample | None:
                 matrix=sparse.csr_matrix(arrays, shape=(len(cells), len(genes))),
                 cells=cells,
                 genes=genes,
-                spatial=stored["spatial"] if stored["spatial"].size else None,
+                spatial=stored.get("spatial"),
+                control_counts=stored.get("control_counts"),
                 values=about["values"],
                 record=about["record"],
             )

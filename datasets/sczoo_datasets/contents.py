@@ -26,16 +26,11 @@ class Slot:
     cells: pd.DataFrame | None = None
 
     @classmethod
-    def holding(
-        cls, matrix: Any, features: pd.DataFrame, cells: pd.DataFrame | None = None
-    ) -> "Slot":
-        values = matrix.data if sparse.issparse(matrix) else matrix.ravel(order="K")
-        step = 1 + len(values) // PEEK_VALUES
+    def holding(cls, matrix: Any, features: pd.DataFrame) -> "Slot":
         return cls(
             lambda: sparse.csr_matrix(matrix, dtype=np.float32),
-            lambda: values[::step],
+            lambda: spread(matrix.data if sparse.issparse(matrix) else matrix.ravel(order="K")),
             features,
-            cells,
         )
 
 
@@ -50,6 +45,10 @@ class Contents:
     orientation: Orientation = "cells-by-genes"
     spatial: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+
+
+def spread(values: np.ndarray) -> np.ndarray:
+    return values[:: 1 + len(values) // PEEK_VALUES]
 
 
 def _text(value: Any) -> str:

@@ -8,13 +8,14 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.errors import DatasetError, unknown_name
+from sczoo_datasets.quality import QualityOptions
 
 Values = Literal["counts", "normalized", "log", "scaled"]
 Orientation = Literal["cells-by-genes", "genes-by-cells"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataOptions:
+class DataOptions(QualityOptions):
     """How to read a dataset. Whatever is left as None is worked out from the file.
 
     Attributes:
@@ -25,7 +26,7 @@ class DataOptions:
         values: what the numbers are.
         orientation: whether the rows of a table are cells or genes.
         decimal: the decimal mark of a table.
-        member: the file to take from an archive.
+        member: the file to take from an archive, or the object from an R file.
     """
 
     labels: str | None = None
@@ -39,6 +40,7 @@ class DataOptions:
     member: str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, known in [
             ("values", get_args(Values)),
             ("orientation", get_args(Orientation)),

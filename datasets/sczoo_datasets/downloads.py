@@ -36,19 +36,19 @@ def download_path(file: RemoteFile) -> Path:
     return cache_home() / "downloads" / file.checksum / file.name
 
 
-def find_in_mirror(file: RemoteFile, *, by_name_only: bool = False) -> Path | None:
-    """Files of the right name are tried first. `by_name_only` spares hashing all the others."""
+def mirror_files() -> list[Path]:
     if not (mirror := os.environ.get("SCZOO_MIRROR")):
-        return None
-    paths = [
-        Path(folder, name)
-        for folder, _, names in os.walk(Path(mirror).expanduser())
-        for name in names
-        if name == file.name or file.size or not by_name_only
-    ]
-    paths.sort(key=lambda path: path.name != file.name)
-    readable = (path for path in paths if path.is_file() and os.access(path, os.R_OK))
-    return next((path for path in readable if matches(path, file)), None)
+        return []
+    tree = os.walk(Path(mirror).expanduser())
+    paths = (Path(folder, name) for folder, _, names in tree for name in names)
+    return sorted(path for path in paths if os.access(path, os.R_OK) and path.is_file())
+
+
+def find_in_mirror(file: RemoteFile, *, quickly: bool = False) -> Path | None:
+    """`quickly` hashes only files of the right name or size."""
+    paths = sorted(mirror_files(), key=lambda path: path.name != file.name)
+    likely = (path for path in paths if path.name == file.name or file.size or not quickly)
+    return next((path for path in likely if matches(path, file)), None)
 
 
 def obtain(file: RemoteFile) -> Path:

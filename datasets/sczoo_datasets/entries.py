@@ -1,19 +1,148 @@
-"""Load a catalogue entry from wherever its files are."""
+"""Load a catalogue entry from wherever its files are, and hold it against what is expected."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
 
 from sczoo_datasets import cache
 from sczoo_datasets.catalogue import Entry
 from sczoo_datasets.dataset import DataOptions
-from sczoo_datasets.downloads import obtain
+from sczoo_datasets.downloads import download_path, find_in_mirror, matches, mirror_files, obtain
+from sczoo_datasets.errors import DatasetError, reading
+from sczoo_datasets.labels import blank_missing, match_column, usual_column
 from sczoo_datasets.loading import load_sample
+from sczoo_datasets.locations import cache_home
 from sczoo_datasets.readers.embedded import read_embedded
+from sczoo_datasets.readers.tenx_folders import add_xenium_cells
 from sczoo_datasets.sample import Sample, choose_sample
 
+Availability = Literal["embedded", "cached", "mirror", "download", "needs-file"]
+# Table 5 prints two decimals, some of them cut rather than rounded.
+SPARSITY_TOLERANCE = 0.02
 
-def load_entry(entry: Entry) -> Sample:
-    options = DataOptions(**entry.read)
+
+def _supplied_path(entry: Entry) -> Path:
+    return cache_home() / "supplied" / entry.name / str(entry.wanted_file)
+
+
+def _find_wanted(entry: Entry) -> Path | None:
+    if _supplied_path(entry).is_file():
+        return _supplied_path(entry)
+    return next((path for path in mirror_files() if path.name == entry.wanted_file), None)
+
+
+def availability(entry: Entry) -> Availability:
+    if entry.embedded:
+        return "embedded"
+    if entry.wanted_file:
+        found = _find_wanted(entry)
+        return "cached" if found == _supplied_path(entry) else "mirror" if found else "needs-file"
+    absent = [file for file in entry.files if not download_path(file).is_file()]
+    if not absent or cache.cache_path(entry).is_file():
+        return "cached"
+    mirrored = all(find_in_mirror(file, quickly=True) for file in absent)
+    return "mirror" if mirrored else "download"
+
+
+def missing_file_message(entry: Entry) -> str:
+    return (
+        f"{entry.name} has no known public source. It needs the file that the authors of "
+        f"scCluBench call {entry.wanted_file}, with {entry.cells:,} cells of {entry.types} types. "
+        f"Give it once with: sczoo data fetch {entry.name} --file PATH"
+    )
+
+
+def load_entry(entry: Entry, options: DataOptions) -> Sample:
+    """Of `options`, only a choice of slot or values counts: the entry knows its file's layout."""
+    chosen = {name: value for name in ("slot", "values") if (value := getattr(options, name))}
+    options = DataOptions(**entry.read | chosen)
     if entry.embedded:
         return choose_sample(read_embedded(), options)
-    if (sample := cache.restore(entry)) is None:
-        sample = load_sample(obtain(entry.files[0]), options)
+    if entry.wanted_file:
+        if (path := _find_wanted(entry)) is None:
+            raise DatasetError(missing_file_message(entry))
+        return _accept(entry, path, options)
+    if not chosen and (sample := cache.restore(entry)):
+        return sample
+    matrix, *xenium_cells = map(obtain, entry.files)
+    sample = load_sample(matrix, options)
+    for path in xenium_cells:
+        sample = add_xenium_cells(sample, path)
+    if not chosen:
         cache.store(entry, sample)
     return sample
+
+
+def supply(entry: Entry, path: Path) -> None:
+    """Copy the user's file into the cache, if it is the one that the entry describes."""
+    with reading(path):
+        if entry.embedded:
+            raise DatasetError(f"{entry.name} comes with sczoo, and needs no file.")
+        if path.is_dir():
+            raise DatasetError("It is a folder; give one file.")
+        if entry.wanted_file:
+            _accept(entry, path, DataOptions(**entry.read))
+            target = _supplied_path(entry)
+        elif file := next((file for file in entry.files if matches(path, file)), None):
+            target = download_path(file)
+        else:
+            raise DatasetError(
+                f"It does not have the checksum of {entry.name}. Use it under its own name, "
+                "with --data PATH."
+            )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+        Path(shutil.copyfile(path, Path(scratch, target.name))).replace(target)
+
+
+def _count_types(entry: Entry, sample: Sample) -> int:
+    named = entry.read.get("labels")
+    column = match_column(sample.cells.columns, named) if named else usual_column(sample.cells)
+    return blank_missing(sample.cells[column]).nunique() if column else 0
+
+
+def _accept(entry: Entry, path: Path, options: DataOptions) -> Sample:
+    sample = load_sample(path, options)
+    cells, types = len(sample.cells), _count_types(entry, sample)
+    if (cells, types) != (entry.cells, entry.types):
+        with reading(path):
+            raise DatasetError(
+                f"It has {cells:,} cells of {types} types, but {entry.name} has {entry.cells:,} "
+                f"of {entry.types}. Use it under its own name, with --data PATH."
+            )
+    return sample
+
+
+def compare(entry: Entry, sample: Sample) -> Sample:
+    """Note each way in which the file differs from the catalogue and the paper."""
+    found = (*sample.matrix.shape, _count_types(entry, sample))
+    expected = (entry.cells, entry.genes, entry.types)
+    printed = (entry.paper.cells, entry.paper.genes, entry.paper.clusters) if entry.paper else None
+    notes = [entry.note] if entry.note else []
+    if entry.part_of:
+        notes.append(
+            f"These are not the cells and genes of the paper's {', '.join(entry.part_of)}, "
+            "so scores do not compare with the paper's."
+        )
+    for kind, have, want in zip(
+        ("cells", "genes", "types"), found, printed or expected, strict=True
+    ):
+        if have != want:
+            origin = "the paper's Table 5" if printed else "the catalogue"
+            notes.append(f"The file has {have:,} {kind}, where {origin} has {want:,}.")
+    zeros = 100 * (1 - sample.matrix.nnz / (found[0] * found[1]))
+    if entry.paper and abs(zeros - entry.paper.sparsity_percent) > SPARSITY_TOLERANCE:
+        notes.append(
+            f"The file has {zeros:.2f}% zeros, where the paper's Table 5 has "
+            f"{entry.paper.sparsity_percent:.2f}%."
+        )
+    is_papers = entry.paper is not None and found in (expected, printed)
+    record = {
+        "paper_dataset": entry.name if is_papers else None,
+        "part_of": entry.part_of,
+        "credit": entry.credit,
+        "notes": [*sample.record["notes"], *notes],
+    }
+    return replace(sample, record=sample.record | record)

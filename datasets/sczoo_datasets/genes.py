@@ -16,6 +16,7 @@ SYMBOL_COLUMNS = (
 TYPE_COLUMNS = ("feature_types", "feature_type", "type")
 GENE_EXPRESSION = "gene expression"
 OTHER_TYPES = re.compile(r"antibody|crispr|peaks|codeword|control|multiplexing|antigen|protein exp")
+CONTROL_TYPE = re.compile(r"(?i)control|unassigned|blank")
 XENIUM_CONTROL = re.compile(
     r"(NegControlProbe|NegControlCodeword|UnassignedCodeword|DeprecatedCodeword|BLANK)[-_]"
 )

@@ -71,7 +71,10 @@ def join_labels(
 
     The result is named after the column taken. Raises `DatasetError` if the join is ambiguous.
     """
-    table = join_table(path, cell_names)
+    return choose_labels(path, join_table(path, cell_names), column)
+
+
+def choose_labels(path: str | Path, table: pd.DataFrame, column: str | None) -> pd.Series:
     with reading(path):
         if column is not None:
             column = require_column(table, column, "label")
@@ -88,8 +91,13 @@ def join_labels(
     return blank_missing(table[column])
 
 
-def join_table(path: str | Path, cell_names: Sequence[str] | np.ndarray) -> pd.DataFrame:
-    """A table's other columns, one row for each cell; empty strings where it has no such cell."""
+def join_table(
+    path: str | Path, cell_names: Sequence[str] | np.ndarray, *, samples: np.ndarray | None = None
+) -> pd.DataFrame:
+    """A table's other columns, one row for each cell; empty strings where it has no such cell.
+
+    With `samples`, the cells are called SAMPLE_BARCODE, and the table may give the two apart.
+    """
     table = read_table(path)
     with reading(path):
         names = pd.Index(cell_names, dtype=object)
@@ -107,13 +115,22 @@ def join_table(path: str | Path, cell_names: Sequence[str] | np.ndarray) -> pd.D
             first = ["" if a == b else a for a, b in zip(table.columns, headings, strict=True)]
             table = pd.DataFrame([first, *table.to_numpy()], columns=headings)
         keys = {c: table[c].map(lambda n: n if n in known else _spelling(n)) for c in table}
+        sample_columns = [c for c in table if samples is not None and table[c].isin(samples).any()]
+        for qualifier in sample_columns[:1]:
+            for c in table.columns.drop(qualifier):
+                keys[c] = keys[c].where(keys[c].isin(known), table[qualifier] + "_" + keys[c])
         key = max(keys, key=lambda c: (len(known.intersection(keys[c])), _names_cells(c)))
+        if known.isdisjoint(keys[key]) and samples is not None:
+            raise DatasetError(
+                "Barcodes repeat across the samples, so the join is ambiguous. Add a column with "
+                f"each cell's sample, or name the cells like '{names[0]}'."
+            )
         if known.isdisjoint(keys[key]):
             raise DatasetError(
                 f"None of its rows names a cell of the data, such as '{names[0]}'. "
                 "It needs a column with the same cell names."
             )
-        table = table.assign(**{key: keys[key]})
+        table = table.assign(**{key: keys[key]}).drop(columns=sample_columns[:1])
         if table.columns[0] == "column 1" != key and _is_row_number(table["column 1"]):
             table = table.drop(columns="column 1")
         table = table[table[key].isin(known)].drop_duplicates()

@@ -6,6 +6,7 @@ MAX_CELLS = 20_000_000
 MAX_FEATURES = 2_000_000
 MAX_TABLE_BYTES = 2**30
 MAX_EXPANDED_BYTES = 64 * 2**30
+MAX_R_BYTES = 16 * 2**30
 MAX_LINE_CHARACTERS = 64 * 2**20
 # Count tables shrink some 20 to 150 times; a file of padding shrinks 1,000 times or more.
 MAX_EXPANSION = 500

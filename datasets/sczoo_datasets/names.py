@@ -3,8 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
+
+_PACKING = re.compile(r"(?i)\.(gz|bz2|xz)$")
+_TENX_WORDS = re.compile(
+    r"[-_.]?((filtered|raw)_(feature|gene)_bc_matri(x|ces)(_h5)?|cell_feature_matrix)$"
+)
 
 
 def fold(name: str) -> str:
@@ -31,3 +37,19 @@ def make_unique(names: Iterable[str]) -> np.ndarray:
             taken.add(names[position])
         seen.add(name)
     return np.array(names, dtype=object)
+
+
+def stem(path: Path) -> str:
+    """A file's name without its extensions, or the words that 10x adds to a sample's name."""
+    name = path.name if path.is_dir() else Path(_PACKING.sub("", path.name)).stem
+    if ".mtx" in path.name:
+        name = name.removesuffix("matrix").rstrip("-_.") or path.parent.name
+    return _TENX_WORDS.sub("", name) or name
+
+
+def dataset_name(path: Path) -> str:
+    """A name that is safe in paths and tables. One that says nothing yields to its folder's."""
+    name = stem(path)
+    if _TENX_WORDS.fullmatch(name) or name == "outs":
+        return dataset_name(path.parent)
+    return re.sub(r"[^\w.-]+", "-", name).strip("-.")[:80] or "data"

@@ -1,76 +1,158 @@
 """From a name or a path to a prepared dataset, with a record of every choice."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from sczoo_datasets.catalogue import catalogue
+from sczoo_datasets.catalogue import Entry, catalogue
+from sczoo_datasets.cells import NO_LABELS, describe_cells
 from sczoo_datasets.dataset import DataOptions, Dataset
-from sczoo_datasets.entries import load_entry
-from sczoo_datasets.errors import DatasetError, unknown_name
-from sczoo_datasets.genes import common_name, infer_species
-from sczoo_datasets.labels import (
-    blank_missing,
-    join_labels,
-    require_column,
-    usual_column,
-)
+from sczoo_datasets.entries import availability, compare, load_entry
+from sczoo_datasets.errors import DatasetError, reading, unknown_name
+from sczoo_datasets.filtering import filter_sample
+from sczoo_datasets.genes import common_name, describe_identifiers, infer_species
+from sczoo_datasets.labels import match_column
 from sczoo_datasets.loading import load_sample
-from sczoo_datasets.matrices import hash_matrix, keep_rows
-from sczoo_datasets.names import make_unique
+from sczoo_datasets.matrices import hash_matrix
+from sczoo_datasets.names import dataset_name
+from sczoo_datasets.sample import Sample
+
+GROUPS = ("scclubench", "cached")
 
 
 def expand_groups(sources: Iterable[str]) -> list[str]:
-    groups = {"scclubench": [name for name, entry in catalogue().items() if entry.paper]}
-    return list(dict.fromkeys(name for source in sources for name in groups.get(source, [source])))
+    """Replace `scclubench` and `cached` by their datasets, and drop repeats.
+
+    `scclubench` is the paper's datasets, less those that still need a file from the user.
+    `cached` is every catalogue entry that needs no download.
+    """
+    names: list[str] = []
+    for source in sources:
+        if source == "scclubench":
+            papers = [entry for entry in catalogue().values() if entry.paper]
+            names += [entry.name for entry in papers if availability(entry) != "needs-file"]
+        elif source == "cached":
+            states = {name: availability(entry) for name, entry in catalogue().items()}
+            names += [name for name in states if states[name] not in ("download", "needs-file")]
+        else:
+            names.append(source)
+    return list(dict.fromkeys(names))
 
 
 def prepare(source: str | Path, options: DataOptions | None = None) -> Dataset:
+    """Read a catalogue entry, a file or a folder. Raises `DatasetError` with what to mend."""
+    return _prepare(_locate(source), options or DataOptions(), among_others=False)
+
+
+def prepare_each(sources: Iterable[str], options: DataOptions | None = None) -> Iterator[Dataset]:
+    """Prepare several datasets in turn. Every name is checked first.
+
+    The options describe the user's own files. A catalogue entry among other datasets takes a label
+    or batch column only if it has one of that name, and says so if it does not.
+    """
+    sources = list(sources)
+    located: list[Entry | Path] = []
+    for found in map(_locate, expand_groups(sources)):
+        if found not in located:
+            located.append(found)
     options = options or DataOptions()
-    entry = catalogue().get(source) if isinstance(source, str) else None
-    if entry:
-        sample, name, origin = load_entry(entry), entry.name, entry.name
-        options = replace(
-            options, labels=options.labels or entry.read.get("labels"), species=entry.species
+    has_files = any(isinstance(found, Path) for found in located)
+    unused = {options.labels, options.batch} - {None, NO_LABELS} if not has_files else set()
+    for found in located:
+        dataset = _prepare(found, options, among_others=len(located) > 1)
+        unused -= {dataset.record["options"].get(key) for key in ("labels", "batch")}
+        if unused and found is located[-1]:
+            raise DatasetError(f"None of the datasets has a column '{unused.pop()}'.")
+        if "scclubench" in sources and found is located[0]:
+            dataset.record["notes"] += _note_left_out(located)
+        yield dataset
+
+
+def _note_left_out(located: list[Entry | Path]) -> list[str]:
+    absent = [name for name, entry in catalogue().items() if entry.paper and entry not in located]
+    note = f"The group scclubench leaves out {len(absent)} datasets that need a file from you"
+    return [f"{note}: {', '.join(absent)}."] if absent else []
+
+
+def _locate(source: str | Path) -> Entry | Path:
+    if isinstance(source, str) and source in catalogue():
+        return catalogue()[source]
+    path = Path(source).expanduser()
+    with reading(path):
+        if source and path.exists():
+            return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    if str(source).casefold() in catalogue():
+        return catalogue()[str(source).casefold()]
+    if source in GROUPS:
+        raise DatasetError(f"'{source}' is a group. Name one dataset; `sczoo data list` has them.")
+    if path.suffix or len(path.parts) > 1:
+        beside = [str(other) for other in path.parent.glob(f"*{path.suffix}")]
+        raise DatasetError(unknown_name("file or folder", str(source), beside))
+    raise DatasetError(unknown_name("dataset", str(source), [*catalogue(), *GROUPS]))
+
+
+def _name(found: Entry | Path) -> str:
+    if isinstance(found, Entry):
+        return found.name
+    # A user's file must never pass for the paper's dataset.
+    name = dataset_name(found)
+    return f"{name}-file" if name.casefold() in catalogue() else name
+
+
+def _prepare(found: Entry | Path, options: DataOptions, *, among_others: bool) -> Dataset:
+    if isinstance(found, Path):
+        return _finish(load_sample(found, options), options, _name(found), str(found))
+    if among_others:
+        options = replace(options, slot=None, values=None, species=None, label_column=None)
+    sample = compare(found, load_entry(found, options))
+    for purpose in ("labels", "batch") if among_others else ():
+        wanted = getattr(options, purpose)
+        if wanted not in (None, NO_LABELS) and not match_column(sample.cells.columns, wanted):
+            sample.record["notes"].append(f"--{purpose} {wanted} does not apply to {found.name}.")
+            options = replace(options, **{purpose: None})
+    labels = options.labels or options.label_column or found.read.get("labels")
+    options = replace(options, labels=labels, species=options.species or found.species)
+    return _finish(sample, options, found.name, found.name)
+
+
+def _finish(sample: Sample, options: DataOptions, name: str, source: str) -> Dataset:
+    with reading(source):
+        cells, about_cells = describe_cells(sample, options)
+        matrix, kept = filter_sample(sample, cells, options)
+    cells = cells[kept.cells].reset_index(drop=True)
+    genes = sample.genes[kept.genes].reset_index(drop=True)
+    notes = [*sample.record["notes"], *about_cells["notes"], *kept.notes]
+    if "label" not in cells:
+        notes.append(
+            "There are no labels, so only label-free measures apply, and a method that needs the "
+            "number of clusters asks for --n-clusters."
         )
-    elif (path := Path(source).expanduser()).exists():
-        sample, name, origin = load_sample(path, options), path.stem, str(path.resolve())
-    else:
-        raise DatasetError(unknown_name("dataset or file", str(source), catalogue()))
-    names = make_unique(n or f"cell-{i + 1}" for i, n in enumerate(sample.cells.index))
-    cells = pd.DataFrame(
-        {
-            "name": names,
-            "original_name": np.where(sample.cells.index == "", names, sample.cells.index),
-            "source_row": np.arange(len(names)),
-        }
+    elif unlabelled := int(cells["label"].isna().sum()):
+        notes.append(
+            f"{unlabelled:,} of {len(cells):,} cells have no label (empty, NA or not listed). "
+            "They are clustered, but not scored."
+        )
+    species, species_from = (
+        (common_name(options.species), "declared") if options.species else infer_species(genes)
     )
-    if options.labels and Path(options.labels).is_file():
-        cells["label"] = join_labels(options.labels, cells["original_name"]).to_numpy()
-    elif (
-        column := require_column(sample.cells, options.labels, "label")
-        if options.labels
-        else usual_column(sample.cells)
-    ):
-        cells["label"] = blank_missing(sample.cells[column]).to_numpy()
-    if options.batch:
-        cells["batch"] = sample.cells[
-            require_column(sample.cells, options.batch, "batch")
-        ].to_numpy()
-    keep = np.diff(sample.matrix.indptr) > 0
-    matrix = keep_rows(sample.matrix, keep)
+    record = {"source": source, "paper_dataset": None, **sample.record, **about_cells}
+    if any(step["removed"] for step in kept.steps):
+        record["paper_dataset"] = None
+    record |= {
+        "options": dict(sorted(asdict(options).items() - asdict(DataOptions()).items())),
+        "quality": kept.steps,
+        "gene_identifiers": describe_identifiers(genes),
+        "species_from": species_from,
+        "notes": notes,
+    }
     return Dataset(
         name=name,
         matrix=matrix,
-        cells=cells[keep].reset_index(drop=True),
-        genes=sample.genes,
-        spatial=None if sample.spatial is None else sample.spatial[keep],
+        cells=cells,
+        genes=genes,
+        spatial=None if sample.spatial is None else sample.spatial[kept.cells],
         values=sample.values,
-        species=common_name(options.species) if options.species else infer_species(sample.genes)[0],
+        species=species,
         content_hash=hash_matrix(matrix),
-        record=sample.record
-        | {"source": origin, "paper_dataset": entry.name if entry and entry.paper else None},
+        record=record,
     )

@@ -11,7 +11,7 @@ from scipy import sparse
 from sczoo_datasets.contents import Contents
 from sczoo_datasets.dataset import DataOptions, Values
 from sczoo_datasets.errors import DatasetError
-from sczoo_datasets.genes import feature_types, identify
+from sczoo_datasets.genes import CONTROL_TYPE, feature_types, identify
 from sczoo_datasets.matrices import canonical
 from sczoo_datasets.values import check_values, choose_slot, detect_values
 
@@ -22,6 +22,8 @@ class Sample:
     cells: pd.DataFrame
     genes: pd.DataFrame
     spatial: np.ndarray | None
+    # Each cell's total over the control probes that were dropped, where the file has any.
+    control_counts: np.ndarray | None
     values: Values
     record: dict[str, Any]
 
@@ -43,6 +45,8 @@ def choose_sample(contents: Contents, options: DataOptions) -> Sample:
     types = feature_types(slot.features)
     is_gene = types == ""
     dropped = {str(kind): count for kind, count in Counter(types[~is_gene]).items()}
+    control_kinds = [kind for kind in dropped if CONTROL_TYPE.search(kind)]
+    control_counts = matrix @ np.isin(types, control_kinds) if control_kinds else None
     if dropped:
         listed = ", ".join(f"{count:,} {kind}" for kind, count in dropped.items())
         if not is_gene.any():
@@ -70,6 +74,7 @@ def choose_sample(contents: Contents, options: DataOptions) -> Sample:
         cells=cells,
         genes=identify(slot.features[is_gene]),
         spatial=spatial,
+        control_counts=control_counts,
         values=values,
         record={
             "format": contents.format,

@@ -1,5 +1,6 @@
 """Tell counts from normalised, log and scaled values, and choose a file's matrix by them."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,6 +14,8 @@ from sczoo_datasets.matrices import BLOCK_VALUES
 # log2 of a million, the most that a log of TPM or CPM can be, is 19.9.
 LARGEST_LOG = 21
 SAMPLE_CELLS = 200
+# Layers and assays that hold whole numbers, but not a cell's gene counts.
+NOT_EXPRESSION = re.compile(r"(?i)spliced|ambiguous|adt|hto|prot|cite|atac|peak|control|codeword")
 UNLOGS: list[Callable[[np.ndarray], np.ndarray]] = [
     np.expm1,
     lambda values: 2**values - 1,
@@ -49,11 +52,12 @@ def choose_slot(contents: Contents, options: DataOptions) -> str:
     filled = [name for name in slots if peeked[name].any()] or list(slots)
     usual = [name for name in filled if name not in contents.on_request]
     whole = [name for name in filled if _is_whole(peeked[name])]
+    whole = [name for name in whole if name in usual or not NOT_EXPRESSION.search(name)]
     signed = [name for name in usual if (peeked[name] < 0).any()]
     if options.values in (None, "counts"):
         if found := [name for name in whole if name in usual]:
             return found[0]
-        if len(whole) == 1 and options.values is None and "spliced" not in whole[0]:
+        if len(whole) == 1 and options.values is None:
             return whole[0]
         if whole and options.values is None:
             raise DatasetError(

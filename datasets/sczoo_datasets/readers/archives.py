@@ -19,8 +19,8 @@ def is_archive(head: bytes) -> bool:
 
 def decompress(path: Path, scratch: Path) -> Path:
     with open_bytes(path) as stream:
-        _write(stream, scratch / path.name)
-    return scratch / path.name
+        _write(stream, scratch / "unpacked")
+    return scratch / "unpacked"
 
 
 def unpack(path: Path, head: bytes, member: str | None, scratch: Path) -> Path:

@@ -1,31 +1,30 @@
 """Expression matrices saved as CSV or TSV, read row by row into a sparse matrix."""
 
-import re
-from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents, Slot, annotations
-from sczoo_datasets.dataset import DataOptions, Orientation
+from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError
-from sczoo_datasets.genes import look_like_genes
 from sczoo_datasets.labels import USUAL_COLUMNS
 from sczoo_datasets.names import fold
 from sczoo_datasets.numerals import MISSING, decimal_mark, is_number, refuse_unclear_mark, to_float
-from sczoo_datasets.tables import Row, read_rows, read_table
+from sczoo_datasets.orientation import infer_orientation
+from sczoo_datasets.tables import Row, read_rows
 
 SAMPLE_ROWS = 20
-CELL_NAME = re.compile(r"[ACGT]{10}|(?i:^(cell|spot|bc)[-_. ]?\d)|^[a-p]{8}-1$|^(GSM|[SE]RR)\d{5}")
-GENE_NAME = re.compile(r"(?i)(gene|feature)[-_. ]?\d")
 CELL_HEADINGS = {"cell", "cells", "cellid", "cellname", "barcode", "barcodes", "obsnames"}
 GENE_HEADINGS = {"gene", "genes", "geneid", "genename", "genesymbol", "symbol", "feature"}
 # Numbers under these headings describe a cell or a gene; they are not expression.
 ABOUT_CELLS = {*map(fold, USUAL_COLUMNS), "cluster", "batch", "sample", "donor", "group", "class"}
 ABOUT_GENES = {"start", "end", "length", "chr", "entrezid", "genelength"}
+
+
+class NotAMatrixError(DatasetError):
+    """A sound file that holds something else, such as a table of labels."""
 
 
 def read_text_matrix(path: Path, options: DataOptions) -> Contents:
@@ -36,7 +35,7 @@ def read_text_matrix(path: Path, options: DataOptions) -> Contents:
     described = _annotation_columns(header, sample, about_cells)
     numeric = [i for i in range(len(header)) if i not in described]
     if not sample or len(numeric) < 2:
-        raise DatasetError(
+        raise NotAMatrixError(
             "It is not an expression matrix: it needs a header, and rows of numbers below it. "
             "A table of cell types goes in --labels."
         )
@@ -64,9 +63,12 @@ def read_text_matrix(path: Path, options: DataOptions) -> Contents:
     }
     by_row = annotations(_pop_row_names(columns, about_cells), columns, len(texts))
     by_column = annotations(np.array(headings, dtype=object), about_columns)
-    orientation = options.orientation or _infer_orientation(
-        by_row, by_column, [header[i] for i in described], about_cells, options
-    )
+    corner = {fold(header[i]) for i in described}
+    hints = [
+        (bool(corner & about_cells), bool(about_columns)),
+        (bool(corner & CELL_HEADINGS), bool(corner & GENE_HEADINGS)),
+    ]
+    orientation = infer_orientation(by_row.index, by_column.index, options, hints)
     cells, features = by_row, by_column
     if orientation == "genes-by-cells":
         matrix, cells, features = matrix.T, by_column, by_row
@@ -105,41 +107,6 @@ def _pop_row_names(columns: dict[str, np.ndarray], about_cells: set[str]) -> np.
     if len(names) > 1 and names[0] == "column 1" and all(map(str.isdecimal, columns[names[0]])):
         del columns[names.pop(0)]
     return columns.pop(names[0]) if names else None
-
-
-def _mostly(pattern: re.Pattern[str], names: pd.Index) -> bool:
-    return 2 * sum(bool(pattern.search(name)) for name in names) > len(names)
-
-
-def _infer_orientation(
-    by_row: pd.DataFrame,
-    by_column: pd.DataFrame,
-    row_headings: list[str],
-    about_cells: set[str],
-    options: DataOptions,
-) -> Orientation:
-    """Ask each kind of evidence, strongest first, whether the rows or the columns are cells."""
-
-    def evidence() -> Iterator[tuple[bool, bool]]:
-        rows, columns = by_row.index, by_column.index
-        if options.labels and Path(options.labels).is_file():
-            listed = read_table(options.labels).to_numpy().ravel()
-            yield rows.isin(listed).mean() > 0.3, columns.isin(listed).mean() > 0.3
-        yield (
-            look_like_genes(columns) or _mostly(CELL_NAME, rows) or _mostly(GENE_NAME, columns),
-            look_like_genes(rows) or _mostly(CELL_NAME, columns) or _mostly(GENE_NAME, rows),
-        )
-        headings = set(map(fold, row_headings))
-        yield bool(headings & about_cells), len(by_column.columns) > 0
-        yield bool(headings & CELL_HEADINGS), bool(headings & GENE_HEADINGS)
-
-    for rows_are_cells, columns_are_cells in evidence():
-        if rows_are_cells != columns_are_cells:
-            return "cells-by-genes" if rows_are_cells else "genes-by-cells"
-    raise DatasetError(
-        f"The names of its {len(by_row):,} rows and {len(by_column):,} columns do not say which "
-        "are the cells. Pass --orientation cells-by-genes or --orientation genes-by-cells."
-    )
 
 
 class _Builder:

@@ -2,9 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 import click
+
+from sczoo.cli._quality_options import QUALITY_OPTIONS
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "labels": {
@@ -30,7 +33,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The decimal mark of a table. Default: told from the numbers.",
     },
     "species": {"metavar": "NAME", "help": "Such as human or mouse. Default: told from the genes."},
-    "member": {"metavar": "NAME", "help": "The file or folder to read from a zip or tar archive."},
+    "member": {
+        "metavar": "NAME",
+        "help": "The file to read in an archive, or the object in an .rda.",
+    },
 }
 
 
@@ -41,10 +47,13 @@ def data_options(function: Callable[..., Any]) -> Callable[..., Any]:
     def gather(*args: Any, **keywords: Any) -> Any:
         from sczoo_datasets import DataOptions
 
-        options = DataOptions(**{name: keywords.pop(name) for name in _OPTIONS})
+        given = {field.name: keywords.pop(field.name) for field in fields(DataOptions)}
+        options = DataOptions(**{name: value for name, value in given.items() if value is not None})
         return function(*args, data_options=options, **keywords)
 
     command: Callable[..., Any] = gather
+    for add_option in reversed(QUALITY_OPTIONS):
+        command = add_option(command)
     for name, settings in reversed(_OPTIONS.items()):
         command = click.option(f"--{name.replace('_', '-')}", **settings)(command)
     return command

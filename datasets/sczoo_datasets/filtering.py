@@ -1,0 +1,55 @@
+"""Drop cells and genes once, for all methods: empty ones, droplets, and what the user asks."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sczoo_datasets.dataset import DataOptions
+from sczoo_datasets.matrices import keep_rows
+from sczoo_datasets.quality import MIN_GENES, Kept, control_quality
+from sczoo_datasets.sample import Sample
+
+# A whole transcriptome in which the median barcode has next to no genes was never filtered.
+WHOLE_TRANSCRIPTOME_GENES = 15_000
+DROPLET_MEDIAN_GENES = 50
+
+
+def _are_droplets(sample: Sample, detected: np.ndarray) -> bool:
+    return bool(
+        sample.values == "counts"
+        and sample.matrix.shape[1] >= WHOLE_TRANSCRIPTOME_GENES
+        and np.median(detected) < DROPLET_MEDIAN_GENES
+        and detected.max() >= MIN_GENES
+    )
+
+
+def filter_sample(
+    sample: Sample, cells: pd.DataFrame, options: DataOptions
+) -> tuple[sparse.csr_matrix, Kept]:
+    """The matrix that is left, and masks over all the sample's cells and genes."""
+    detected = np.diff(sample.matrix.indptr)
+    is_cell, notes = detected > 0, []
+    unlabelled = cells["label"].isna().to_numpy() if "label" in cells else True
+    if _are_droplets(sample, detected) and np.any(unlabelled):
+        least = MIN_GENES if options.min_genes is None else options.min_genes
+        is_cell &= ~(unlabelled & (detected < least))
+        notes.append(
+            f"These look like unfiltered droplets. Dropped {(~is_cell).sum():,} barcodes with "
+            f"fewer than {max(least, 1)} detected genes; --min-genes overrides."
+        )
+    elif empty := int((~is_cell).sum()):
+        notes.append(f"Dropped {empty:,} cell{'s' * (empty > 1)} with no counts.")
+    matrix = keep_rows(sample.matrix, is_cell)
+    kept = control_quality(
+        matrix,
+        options,
+        values=sample.values,
+        control_counts=None if sample.control_counts is None else sample.control_counts[is_cell],
+        batch=cells["batch"].to_numpy()[is_cell] if "batch" in cells else None,
+    )
+    matrix = keep_rows(matrix, kept.cells)
+    is_cell[is_cell] = kept.cells
+    return (
+        matrix if kept.genes.all() else matrix[:, kept.genes],
+        Kept(is_cell, kept.genes, kept.steps, notes + kept.notes),
+    )
