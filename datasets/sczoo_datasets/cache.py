@@ -1,11 +1,9 @@
 """Catalogue entries that were read before, kept in a form that loads at once."""
 
-import hashlib
 import json
 import tempfile
 import zipfile
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sczoo_datasets.availability import cache_path
 from sczoo_datasets.catalogue import Entry
-from sczoo_datasets.locations import cache_home
 from sczoo_datasets.sample import Sample
-
-# Raise this whenever a reader would make something else of a catalogue file.
-CACHE_VERSION = 2
-
-
-def cache_path(entry: Entry) -> Path:
-    recipe = json.dumps([list(map(asdict, entry.files)), entry.read])
-    digest = hashlib.sha256(recipe.encode()).hexdigest()[:16]
-    return cache_home() / "prepared" / f"v{CACHE_VERSION}" / f"{entry.name}-{digest}.npz"
 
 
 def store(entry: Entry, sample: Sample) -> None:

@@ -44,12 +44,12 @@ def describe_cells(sample: Sample, options: DataOptions) -> tuple[pd.DataFrame, 
             f"'{original[renamed[0]]}' to '{names[renamed[0]]}'. Exports keep the original names."
         )
 
-    label_source = None
+    label_source = label_file = None
     if options.labels and _is_file(options.labels, table):
         path = Path(options.labels).expanduser()
         joined = join_table(path, qualified, samples=None if qualified is original else samples)
         labels = choose_labels(path, joined, options.label_column)
-        label_source = f"{path.resolve()} ({labels.name})"
+        label_file, label_source = str(path.resolve()), f"{labels.name} in {path.name}"
         # The batch, too, may be a column of the label file.
         table = table.assign(**{c: joined[c].to_numpy() for c in joined if c not in table})
     elif label_source := _label_column(table, options):
@@ -71,6 +71,7 @@ def describe_cells(sample: Sample, options: DataOptions) -> tuple[pd.DataFrame, 
         cells["batch"] = np.where(batches == "", "unknown", batches)
     record = {
         "label_source": label_source,
+        "label_file": label_file,
         "batch_source": batch_source,
         "label_candidates": label_candidates(sample.cells),
         "notes": notes,

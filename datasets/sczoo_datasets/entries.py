@@ -4,49 +4,24 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from sczoo_datasets import cache
+from sczoo_datasets.availability import find_wanted, supplied_path
 from sczoo_datasets.catalogue import Entry
 from sczoo_datasets.dataset import DataOptions
-from sczoo_datasets.downloads import download_path, find_in_mirror, matches, mirror_files, obtain
+from sczoo_datasets.downloads import download_path, matches, obtain
 from sczoo_datasets.errors import DatasetError, reading
 from sczoo_datasets.labels import blank_missing, match_column, usual_column
 from sczoo_datasets.loading import load_sample
-from sczoo_datasets.locations import cache_home
 from sczoo_datasets.readers.embedded import read_embedded
 from sczoo_datasets.readers.tenx_folders import add_xenium_cells
 from sczoo_datasets.sample import Sample, choose_sample
 
-Availability = Literal["embedded", "cached", "mirror", "download", "needs-file"]
 # Table 5 prints two decimals, some of them cut rather than rounded.
 SPARSITY_TOLERANCE = 0.02
 
 
-def _supplied_path(entry: Entry) -> Path:
-    return cache_home() / "supplied" / entry.name / str(entry.wanted_file)
-
-
-def _find_wanted(entry: Entry) -> Path | None:
-    if _supplied_path(entry).is_file():
-        return _supplied_path(entry)
-    return next((path for path in mirror_files() if path.name == entry.wanted_file), None)
-
-
-def availability(entry: Entry) -> Availability:
-    if entry.embedded:
-        return "embedded"
-    if entry.wanted_file:
-        found = _find_wanted(entry)
-        return "cached" if found == _supplied_path(entry) else "mirror" if found else "needs-file"
-    absent = [file for file in entry.files if not download_path(file).is_file()]
-    if not absent or cache.cache_path(entry).is_file():
-        return "cached"
-    mirrored = all(find_in_mirror(file, quickly=True) for file in absent)
-    return "mirror" if mirrored else "download"
-
-
-def missing_file_message(entry: Entry) -> str:
+def _missing_file_message(entry: Entry) -> str:
     return (
         f"{entry.name} has no known public source. It needs the file that the authors of "
         f"scCluBench call {entry.wanted_file}, with {entry.cells:,} cells of {entry.types} types. "
@@ -61,8 +36,8 @@ def load_entry(entry: Entry, options: DataOptions) -> Sample:
     if entry.embedded:
         return choose_sample(read_embedded(), options)
     if entry.wanted_file:
-        if (path := _find_wanted(entry)) is None:
-            raise DatasetError(missing_file_message(entry))
+        if (path := find_wanted(entry)) is None:
+            raise DatasetError(_missing_file_message(entry))
         return _accept(entry, path, options)
     if not chosen and (sample := cache.restore(entry)):
         return sample
@@ -84,7 +59,7 @@ def supply(entry: Entry, path: Path) -> None:
             raise DatasetError("It is a folder; give one file.")
         if entry.wanted_file:
             _accept(entry, path, DataOptions(**entry.read))
-            target = _supplied_path(entry)
+            target = supplied_path(entry)
         elif file := next((file for file in entry.files if matches(path, file)), None):
             target = download_path(file)
         else:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from sczoo_datasets.availability import availability
 from sczoo_datasets.catalogue import Entry, catalogue
 from sczoo_datasets.cells import NO_LABELS, describe_cells
 from sczoo_datasets.dataset import DataOptions, Dataset
-from sczoo_datasets.entries import availability, compare, load_entry
+from sczoo_datasets.entries import compare, load_entry
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
 from sczoo_datasets.filtering import filter_sample
 from sczoo_datasets.genes import common_name, describe_identifiers, infer_species
@@ -44,7 +45,9 @@ def prepare(source: str | Path, options: DataOptions | None = None) -> Dataset:
     return _prepare(_locate(source), options or DataOptions(), among_others=False)
 
 
-def prepare_each(sources: Iterable[str], options: DataOptions | None = None) -> Iterator[Dataset]:
+def prepare_each(
+    sources: Iterable[str | Path], options: DataOptions | None = None
+) -> Iterator[Dataset]:
     """Prepare several datasets in turn. Every name is checked first.
 
     The options describe the user's own files. A catalogue entry among other datasets takes a label
@@ -52,9 +55,9 @@ def prepare_each(sources: Iterable[str], options: DataOptions | None = None) -> 
     """
     sources = list(sources)
     located: list[Entry | Path] = []
-    for found in map(_locate, expand_groups(sources)):
-        if found not in located:
-            located.append(found)
+    for source in sources:
+        names = expand_groups([source]) if isinstance(source, str) else [source]
+        located += [found for found in map(_locate, names) if found not in located]
     options = options or DataOptions()
     has_files = any(isinstance(found, Path) for found in located)
     unused = {options.labels, options.batch} - {None, NO_LABELS} if not has_files else set()
@@ -63,13 +66,15 @@ def prepare_each(sources: Iterable[str], options: DataOptions | None = None) -> 
         unused -= {dataset.record["options"].get(key) for key in ("labels", "batch")}
         if unused and found is located[-1]:
             raise DatasetError(f"None of the datasets has a column '{unused.pop()}'.")
-        if "scclubench" in sources and found is located[0]:
-            dataset.record["notes"] += _note_left_out(located)
+        if found is located[0]:
+            dataset.record["notes"] += note_left_out(sources)
         yield dataset
 
 
-def _note_left_out(located: list[Entry | Path]) -> list[str]:
-    absent = [name for name, entry in catalogue().items() if entry.paper and entry not in located]
+def note_left_out(sources: Iterable[str | Path]) -> list[str]:
+    """A sentence on what the group `scclubench` lacks, if it is among the sources."""
+    entries = catalogue().values() if "scclubench" in sources else []
+    absent = [entry.name for entry in entries if availability(entry) == "needs-file"]
     note = f"The group scclubench leaves out {len(absent)} datasets that need a file from you"
     return [f"{note}: {', '.join(absent)}."] if absent else []
 
@@ -102,6 +107,7 @@ def _name(found: Entry | Path) -> str:
 def _prepare(found: Entry | Path, options: DataOptions, *, among_others: bool) -> Dataset:
     if isinstance(found, Path):
         return _finish(load_sample(found, options), options, _name(found), str(found))
+    species_from = "the catalogue" if among_others or not options.species else "declared"
     if among_others:
         options = replace(options, slot=None, values=None, species=None, label_column=None)
     sample = compare(found, load_entry(found, options))
@@ -112,7 +118,8 @@ def _prepare(found: Entry | Path, options: DataOptions, *, among_others: bool) -
             options = replace(options, **{purpose: None})
     labels = options.labels or options.label_column or found.read.get("labels")
     options = replace(options, labels=labels, species=options.species or found.species)
-    return _finish(sample, options, found.name, found.name)
+    dataset = _finish(sample, options, found.name, found.name)
+    return replace(dataset, record=dataset.record | {"species_from": species_from})
 
 
 def _finish(sample: Sample, options: DataOptions, name: str, source: str) -> Dataset:

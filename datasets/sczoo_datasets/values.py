@@ -108,7 +108,7 @@ def check_values(
     if values in ("counts", "normalized"):
         faults["negative"] = lambda block: block < 0
     for kind, is_faulty in faults.items():
-        if count := sum(np.count_nonzero(is_faulty(block)) for block in _blocks(matrix.data)):
+        if count := sum(int(is_faulty(block).sum()) for block in _blocks(matrix.data)):
             row = np.searchsorted(matrix.indptr, is_faulty(matrix.data).argmax(), "right") - 1
             advice = ", or say what they are with --values" if kind == "negative" else ""
             raise DatasetError(

@@ -1,0 +1,37 @@
+"""Write a dataset as the scCluBench paper's standard h5ad."""
+
+import tempfile
+from pathlib import Path
+
+import anndata
+import pandas as pd
+
+from sczoo_datasets.dataset import Dataset
+from sczoo_datasets.names import make_unique
+
+
+def to_anndata(dataset: Dataset) -> anndata.AnnData:
+    """Labels go in `obs["cell_type"]` and symbols in `var["feature_name"]`."""
+    cells, genes = dataset.cells, dataset.genes
+    obs = pd.DataFrame(index=pd.Index(cells["name"].to_numpy(), dtype=object))
+    if not cells["name"].equals(cells["original_name"]):
+        obs["original_name"] = pd.Categorical(cells["original_name"])
+    for column, name in [("label", "cell_type"), ("batch", "batch")]:
+        if column in cells:
+            obs[name] = pd.Categorical(cells[column])
+    known = zip(genes["feature_name"], genes["ensembl_id"], strict=True)
+    names = make_unique(symbol or id_ or f"gene-{i + 1}" for i, (symbol, id_) in enumerate(known))
+    var = pd.DataFrame(
+        {"feature_name": names, "ensembl_id": genes["ensembl_id"].to_numpy()},
+        index=pd.Index(names, dtype=object),
+        dtype=object,
+    )
+    obsm = {} if dataset.spatial is None else {"spatial": dataset.spatial}
+    return anndata.AnnData(dataset.matrix, obs, var, obsm=obsm)
+
+
+def write_h5ad(data: anndata.AnnData, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+        data.write_h5ad(Path(scratch, target.name), compression="gzip", compression_opts=1)
+        Path(scratch, target.name).replace(target)
