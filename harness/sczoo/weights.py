@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from sczoo.atomic import atomically
 from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_file, hash_json
 
@@ -24,7 +25,10 @@ class WeightFile(BaseModel):
     alternatives: list[str] = []
     sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
     size: int | None = None
+    # Where to get a file that is on no hub, or its repository and commit if not the table's.
     source: str = ""
+    repo: str | None = None
+    revision: str | None = None
     optional: bool = False
 
     @property
@@ -55,7 +59,13 @@ class WeightsSpec(BaseModel):
     def _downloads_are_pinned(self) -> "WeightsSpec":
         if self.repo and not (self.revision and all(file.sha256 for file in self.files)):
             raise ValueError("a repo needs a revision, and a sha256 for every file")
+        if any(file.repo and not file.revision for file in self.files):
+            raise ValueError("a file's own repo needs its own revision")
         return self
+
+    def origin_of(self, file: WeightFile) -> tuple[str, str]:
+        holder = file if file.repo else self
+        return str(holder.repo), str(holder.revision)
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,7 @@ def resolve_weights(
 
     mounted = files | tables
     content_hash = hash_json(_checksums(mounted))
-    destination = _cache_folder(method, content_hash)
+    destination = weights_folder(method, content_hash)
     if download:
         for name, found in mounted.items():
             if found.path != destination / name and not _is_intact(
@@ -123,7 +133,7 @@ def _checksums(files: dict[str, _Found]) -> dict[str, str]:
     return {name: found.sha256 for name, found in files.items()}
 
 
-def _cache_folder(method: str, content_hash: str) -> Path:
+def weights_folder(method: str, content_hash: str) -> Path:
     from sczoo_datasets.locations import cache_home
 
     return cache_home() / "weights" / f"{method}-{content_hash[:16]}"
@@ -135,19 +145,15 @@ def _is_intact(path: Path, sha256: str) -> bool:
 
 def _install(source: Path, destination: Path, sha256: str) -> None:
     """Copy a file into the cache, where it appears whole and verified or not at all."""
-    from tempfile import TemporaryDirectory
-
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    # The container's user may be another one, as under user namespaces.
-    destination.parent.chmod(0o755)
-    with TemporaryDirectory(dir=destination.parent.parent, prefix=".copy-") as scratch:
-        copy = shutil.copyfile(source, Path(scratch) / destination.name)
+    with atomically(destination) as copy:
+        shutil.copyfile(source, copy)
         if (actual := hash_file(copy)) != sha256:
             raise UnavailableError(
                 f"{destination.name} has the checksum {actual}, not {sha256}, and was discarded."
             )
+        # The container's user may be another one, as under user namespaces.
         copy.chmod(0o644)
-        copy.replace(destination)
+        destination.parent.chmod(0o755)
 
 
 def _inspect(path: Path) -> _Found:
@@ -209,15 +215,18 @@ def _official_files(
 ) -> dict[str, _Found]:
     if not spec.repo:
         raise UnavailableError(_instructions(method, spec, "They cannot be downloaded for you."))
-    folder = _cache_folder(method, hash_json({file.name: file.sha256 for file in spec.files}))
+    folder = weights_folder(method, hash_json({file.name: file.sha256 for file in spec.files}))
     files = {file.name: _Found(folder / file.name, str(file.sha256)) for file in spec.files}
-    if download:
+    for file in spec.files if download else []:
+        wanted = files[file.name]
         try:
-            for file in spec.files:
-                if not _is_intact(files[file.name].path, files[file.name].sha256):
-                    _fetch(spec, file, files[file.name], on_line)
+            if not _is_intact(wanted.path, wanted.sha256):
+                _fetch(spec, file, wanted, on_line)
         except UnavailableError as error:
-            raise UnavailableError(_instructions(method, spec, str(error))) from error
+            if not file.optional:
+                raise UnavailableError(_instructions(method, spec, str(error))) from error
+            on_line(f"{error} {method} runs without that file.")
+            del files[file.name]
     return files
 
 
@@ -225,9 +234,16 @@ def _fetch(
     spec: WeightsSpec, file: WeightFile, wanted: _Found, on_line: Callable[[str], None]
 ) -> None:
     from sczoo.hub import downloaded
+    from sczoo_datasets.catalogue import RemoteFile
+    from sczoo_datasets.downloads import find_in_mirror
 
-    on_line(f"Downloading {file.path} from {spec.repo}")
-    with downloaded(str(spec.repo), str(spec.revision), file.path, wanted.path.parents[1]) as path:
+    remote = RemoteFile(name=file.name, url="", sha256=file.sha256, size=file.size)
+    if mirrored := find_in_mirror(remote):
+        _install(mirrored, wanted.path, wanted.sha256)
+        return
+    repo, revision = spec.origin_of(file)
+    on_line(f"Downloading {file.path} from {repo}")
+    with downloaded(repo, revision, file.path, wanted.path.parents[1]) as path:
         _install(path, wanted.path, wanted.sha256)
 
 
@@ -240,7 +256,8 @@ def _instructions(method: str, spec: WeightsSpec, cause: str) -> str:
     for file in spec.files:
         source = file.source
         if spec.repo:
-            source = f"https://huggingface.co/{spec.repo}/resolve/{spec.revision}/{file.path}"
+            repo, revision = spec.origin_of(file)
+            source = f"https://huggingface.co/{repo}/resolve/{revision}/{file.path}"
         notes = [f"{file.size / 1e6:.0f} MB"] if file.size and file.size > 1e6 else []
         notes += ["optional"] if file.optional else []
         lines.append(f"  {file.name}{''.join(f' ({note})' for note in notes)}, from {source}")
