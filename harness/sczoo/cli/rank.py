@@ -1,0 +1,87 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sczoo.cli._options import split_commas
+
+
+def _names(_context: object, _option: object, lists: tuple[str, ...]) -> list[str]:
+    return [name for text in lists for name in split_commas(text)]
+
+
+def _pairs(_context: object, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if odd := [pair for pair in pairs if "=" not in pair]:
+        raise click.BadParameter(f"'{odd[0]}' must be {option.metavar}.")
+    return {name.strip(): value.strip() for name, value in (p.split("=", 1) for p in pairs)}
+
+
+def _weights(context: object, option: click.Parameter, lists: tuple[str, ...]) -> dict[str, float]:
+    pairs = _pairs(context, option, tuple(_names(context, option, lists)))
+    return {name: click.FLOAT.convert(weight, option, None) for name, weight in pairs.items()}
+
+
+def _several(*names: str, metavar: str, callback: Any = _names, help: str) -> Any:
+    return click.option(*names, metavar=metavar, multiple=True, callback=callback, help=help)
+
+
+@click.command("rank")
+@click.argument("table", required=False)
+@_several("--metric", "metrics", metavar="A,B", help="Rank by these metrics only.")
+@_several("--method", "methods", metavar="A,B", help="Rank these methods only.")
+@_several("--higher", metavar="A,B", help="Metrics on which higher is better.")
+@_several("--lower", metavar="A,B", help="Metrics on which lower is better.")
+@_several("--weight", "weights", metavar="METRIC=NUMBER", callback=_weights, help="Default: 1.")
+@click.option(
+    "--failed",
+    type=click.Choice(["last", "skip"], case_sensitive=False),
+    default="last",
+    show_default=True,
+    help="Whether a failed run ranks last or is left out.",
+)
+@_several("--compare", metavar="A,B", help="Set two methods head to head. Default: the top two.")
+@_several("--where", metavar="COLUMN=VALUE", callback=_pairs, help="Keep only these rows.")
+@_several(
+    "--column",
+    "columns",
+    metavar="ROLE=COLUMN",
+    callback=_pairs,
+    help="Name the column of the dataset, method, metric, score or status.",
+)
+@click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.")
+@click.option("--resamples", type=int, default=10_000, show_default=True, help="Of the datasets.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="For the resamples.")
+@click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where ranking.html goes. Default: the results folder.",
+)
+def command(table: str | None, out: Path | None, *, as_json: bool, **options: Any) -> None:
+    """Rank methods, and say how far the ranking can be trusted.
+
+    TABLE is a results folder (the default), a CSV or TSV table of scores in long or wide form, or
+    the name of a shipped example, such as `scclubench`.
+    """
+    from sczoo.cli._tables import echo_lines, echo_table
+    from sczoo.ranking import rank_page
+    from sczoo.ranking.analysis import rank
+
+    source = table or out or "results"
+    ranking = rank(source, **options)
+    page = rank_page.write_ranking(ranking, out or (source if Path(source).is_dir() else "results"))
+    if as_json:
+        click.echo(ranking.model_dump_json(indent=2))
+    else:
+        standings = rank_page.standings_table(ranking)
+        echo_table(standings)
+        echo_lines(standings.caption, *rank_page.caveats(ranking), *ranking.notes)
+        echo_table(rank_page.duel_table(ranking))
+        echo_lines(ranking.duel.conclusion)
+        echo_lines(
+            rank_page.friedman_sentence(ranking),
+            *rank_page.sensitivity_sentences(ranking),
+            rank_page.failure_sentence(ranking),
+        )
+        echo_lines(ranking.conclusion, bold=True)
+    click.echo(f"\nPage: {page}", err=as_json)

@@ -1,0 +1,154 @@
+"""What a ranking finds. These models are also the JSON that `sczoo rank --json` prints.
+
+A figure that cannot be computed is NaN or None here, and null in JSON.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from sczoo.ranking.score_table import FailureRule
+from sczoo.ranking.vocabulary import Direction
+
+Interval = tuple[float, float]
+
+
+class Finding(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Standing(Finding):
+    """`place` is shared by tied methods: 1, 1, 3."""
+
+    method: str
+    place: int
+    mean_rank: float
+    interval: Interval | None
+    chance_first: float | None
+
+
+class MetricRanking(Finding):
+    better: Direction
+    weight: float
+    standings: list[Standing]
+    mean_scores: dict[str, float]
+
+
+class Record(Finding):
+    """Datasets that one method won, tied and lost against another, and the sign test of them."""
+
+    wins: int
+    ties: int
+    losses: int
+    p_value: float
+
+
+class Rival(Record):
+    method: str
+    p_holm: float
+    told_apart: bool
+
+
+class Lead(Finding):
+    """By how much the first of two methods is ahead, and in what share of the resamples."""
+
+    size: float
+    interval: Interval | None
+    chance_ahead: float | None
+
+
+class MetricDuel(Finding):
+    mean_scores: tuple[float, float]
+    score_lead: Lead
+    rank_lead: Lead
+    record: Record
+
+
+class Duel(Finding):
+    methods: tuple[str, str]
+    metrics: dict[str, MetricDuel]
+    conclusion: str
+
+
+class PairTest(Finding):
+    methods: tuple[str, str]
+    p_value: float
+    differs: bool
+
+
+class Friedman(Finding):
+    datasets: int
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+    kendall_w: float
+    mean_ranks: dict[str, float]
+    critical_difference: float
+    alike_groups: list[list[str]]
+    nemenyi: list[PairTest]
+
+
+class Alternative(Finding):
+    """The ranking after one change, and its Spearman correlation with the main one."""
+
+    name: str
+    leaders: list[str]
+    places: dict[str, int]
+    spearman: float
+    weights: dict[str, float] | None = None
+    mean_ranks: dict[str, float] | None = None
+
+
+class WeightChange(Finding):
+    metric: str
+    delta: float
+    share_at_tie: float
+    challenger: str
+    challenger_score: float
+
+
+class Fragility(Finding):
+    """`change` is None where no single weight unseats the leader."""
+
+    leader: str
+    scores: dict[str, float]
+    change: WeightChange | None
+    fragile: bool
+
+
+class Failures(Finding):
+    """Each method's number of datasets with a failed run, or with a run that was never made."""
+
+    rule: FailureRule
+    failed: dict[str, int]
+    missing: dict[str, int]
+    statement: str
+    other_rule: Alternative | None
+    effect: str
+
+
+class Ranking(Finding):
+    format: Literal[1] = 1
+    source: str
+    conclusion: str
+    too_few_datasets: bool
+    datasets_needed: int
+    datasets: list[str]
+    resamples: int
+    seed: int
+    alpha: float
+    standings: list[Standing]
+    metrics: dict[str, MetricRanking]
+    rivals: list[Rival]
+    duel: Duel
+    friedman: Friedman | None
+    other_weights: list[Alternative]
+    other_rules: list[Alternative]
+    leave_one_out: list[Alternative]
+    fragility: dict[str, Fragility]
+    failures: Failures
+    notes: list[str]
+
+    @property
+    def leaders(self) -> list[str]:
+        return [standing.method for standing in self.standings if standing.place == 1]

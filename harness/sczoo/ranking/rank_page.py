@@ -1,0 +1,280 @@
+"""A ranking as the sections of a page. The terminal prints the same tables and sentences."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from sczoo.ranking.findings import Alternative, Fragility, Interval, Lead, Ranking, Record
+from sczoo.ranking.rank_charts import critical_difference_chart, interval_chart
+from sczoo.ranking.vocabulary import counted, listing
+from sczoo.report.blocks import Block, Details, Note, Row, Section
+from sczoo.report.page import write_page
+from sczoo.report.tables import Cell, Table, number
+
+PAGE_NAME = "ranking.html"
+SCORES_NAMED = {"mean_rank": "mean rank", "weighted_sum": "weighted sum"}
+
+
+def share(value: float | None, *, bar: bool = False) -> Cell:
+    if value is None or math.isnan(value):
+        return Cell()
+    return Cell(f"{value:.1%}", value, bar=value if bar else None)
+
+
+def _span(interval: Interval | None, form: str = ".2f") -> str:
+    return "" if interval is None else f"{interval[0]:{form}} to {interval[1]:{form}}"
+
+
+def _record(record: Record) -> str:
+    return f"{record.wins}–{record.ties}–{record.losses}"
+
+
+def standings_table(ranking: Ranking) -> Table:
+    several = ranking.metrics if len(ranking.metrics) > 1 else {}
+    by_metric = [{s.method: s.mean_rank for s in found.standings} for found in several.values()]
+    equal = len({found.weight for found in ranking.metrics.values()}) == 1
+    weights = ", ".join(
+        f"{name} ({found.better} is better" + (")" if equal else f", weight {found.weight:.2g})")
+        for name, found in ranking.metrics.items()
+    ) + ", with equal weights" * (equal and bool(several))
+    return Table(
+        "ranking/standings",
+        f"Mean ranks over {counted(len(ranking.datasets), 'dataset')}",
+        ["Place", "Method", "Mean rank", "95% interval", "Chance of first", *several],
+        [
+            [
+                standing.place,
+                standing.method,
+                number(standing.mean_rank, ".2f", mark="best" if standing.place == 1 else ""),
+                _span(standing.interval),
+                share(standing.chance_first, bar=True),
+                *(number(ranks.get(standing.method), ".2f") for ranks in by_metric),
+            ]
+            for standing in ranking.standings
+        ],
+        f"Methods are ranked on each dataset by {weights}. "
+        + (
+            f"Intervals and chances come from {ranking.resamples:,} resamples of the datasets."
+            if len(ranking.datasets) > 1
+            else "One dataset cannot be resampled, so there are no intervals."
+        ),
+    )
+
+
+def caveats(ranking: Ranking) -> list[str]:
+    few = "With so few datasets, intervals are too narrow and chances of first too sure."
+    return [few] * (ranking.too_few_datasets and len(ranking.datasets) > 1)
+
+
+def friedman_sentence(ranking: Ranking) -> str:
+    test = ranking.friedman
+    if test is None:
+        return "The Friedman test needs two datasets on which every method has a run that counts."
+    scope = counted(test.datasets, "dataset")
+    if test.datasets < len(ranking.datasets):
+        scope = f"the {scope} that all methods have"
+    parted = sum(pair.differs for pair in test.nemenyi)
+    verdict = (
+        f"The methods differ, and Nemenyi's test tells {parted} of "
+        f"{counted(len(test.nemenyi), 'pair')} apart "
+        f"(critical difference {test.critical_difference:.2f})."
+        if test.p_value <= ranking.alpha
+        else "It finds no difference among the methods."
+    )
+    return (
+        f"Friedman test on {scope}: χ²({test.degrees_of_freedom}) = {test.statistic:.1f}, "
+        f"p = {test.p_value:.2g}. {verdict}"
+    )
+
+
+def _nemenyi_table(ranking: Ranking) -> Table:
+    pairs = ranking.friedman.nemenyi if ranking.friedman else []
+    rows = [[*pair.methods, number(pair.p_value, ".2g"), pair.differs] for pair in pairs]
+    return Table("ranking/nemenyi", "Nemenyi's test", ["Method", "Rival", "p", "Told apart"], rows)
+
+
+def _rivals_table(ranking: Ranking) -> Table:
+    return Table(
+        "ranking/rivals",
+        f"{ranking.standings[0].method} against each rival",
+        ["Rival", "Won–tied–lost", "p", "p, adjusted", "Told apart"],
+        [
+            [r.method, _record(r), number(r.p_value, ".2g"), number(r.p_holm, ".2g"), r.told_apart]
+            for r in ranking.rivals
+        ],
+        "Exact sign tests on datasets won and lost, with Holm's adjustment. They see a small "
+        "but steady lead, which Nemenyi's test misses among many methods. The conclusion calls a "
+        "rival indistinguishable if neither test tells it from the leader.",
+    )
+
+
+def duel_table(ranking: Ranking) -> Table:
+    def lead(found: Lead, form: str) -> list[Cell | str]:
+        return [number(found.size, form), _span(found.interval, form)]
+
+    def decimals(scores: tuple[float, float]) -> str:
+        size = max(map(abs, scores))
+        return f".{max(0, 3 - math.floor(math.log10(size))) if size > 0 else 0}f"
+
+    first, second = ranking.duel.methods
+    return Table(
+        "ranking/head-to-head",
+        f"{first} against {second}",
+        [
+            *("Metric", first, second, "Lead", "95% interval", "Ahead in"),
+            *("Lead in rank", "95% interval", "Won–tied–lost"),
+        ],
+        [
+            [
+                metric,
+                *(number(score, f"z{decimals(found.mean_scores)}") for score in found.mean_scores),
+                *lead(found.score_lead, f"+z{decimals(found.mean_scores)}"),
+                share(found.score_lead.chance_ahead),
+                *lead(found.rank_lead, "+z.2f"),
+                _record(found.record),
+            ]
+            for metric, found in ranking.duel.metrics.items()
+        ],
+        f"Mean scores on the datasets that both finished. A positive lead favours {first}; "
+        "'ahead in' is its share of the resamples.",
+    )
+
+
+def _places_table(
+    ranking: Ranking, name: str, title: str, alternatives: Sequence[Alternative], caption: str
+) -> Table:
+    def place(alternative: Alternative, method: str, usual: int) -> Cell:
+        found = alternative.places.get(method)
+        return number(found, "d", mark="best" if found == 1 else "muted" if found == usual else "")
+
+    return Table(
+        f"ranking/{name}",
+        title,
+        ["Method", "Main", *(alternative.name for alternative in alternatives)],
+        [
+            [s.method, s.place, *(place(other, s.method, s.place) for other in alternatives)]
+            for s in ranking.standings
+        ],
+        caption,
+        [["Spearman with main", "", *(number(other.spearman, "z.2f") for other in alternatives)]],
+    )
+
+
+def _left_out_table(ranking: Ranking) -> Table:
+    main = {standing.method: standing.place for standing in ranking.standings}
+    return Table(
+        "ranking/leave-one-out",
+        "With each dataset left out",
+        ["Without", "Leader", "Spearman with main", "Methods that move"],
+        [
+            [
+                other.name,
+                listing(other.leaders),
+                number(other.spearman, "z.3f"),
+                ", ".join(f"{m} {main[m]}→{p}" for m, p in other.places.items() if p != main[m]),
+            ]
+            for other in ranking.leave_one_out
+        ],
+    )
+
+
+def _upsets(ranking: Ranking, alternatives: Sequence[Alternative], kind: str, how: str) -> str:
+    upsets = [
+        f"{other.name} ({listing(other.leaders) or 'nobody'})"
+        for other in alternatives
+        if other.leaders != ranking.leaders
+    ]
+    if not upsets:
+        return f"The lead holds in all {len(alternatives)} rankings with {kind}."
+    return (
+        f"The lead changes in {len(upsets)} of {len(alternatives)} rankings with {kind}: "
+        f"{how} {listing(upsets)}."
+    )
+
+
+def _fragility_sentence(score: str, found: Fragility) -> str:
+    change = found.change
+    if change is None:
+        return f"By {score}, no change of a single weight unseats {found.leader}."
+    if change.delta == 0:
+        return f"By {score}, {found.leader} and {change.challenger} are tied already."
+    return (
+        f"By {score}, the smallest change that unseats {found.leader} is {change.delta:+.3f} in "
+        f"the weight of {change.metric}, to a share of {change.share_at_tie:.1%}: "
+        f"{change.challenger} then draws level." + " That lead is fragile." * found.fragile
+    )
+
+
+def sensitivity_sentences(ranking: Ranking) -> list[str]:
+    kinds = [
+        (ranking.other_weights, "other weights", "under"),
+        (ranking.other_rules, "another rule of aggregation", "under"),
+        (ranking.leave_one_out, "a dataset left out", "without"),
+    ]
+    changes = [_fragility_sentence(SCORES_NAMED[k], f) for k, f in ranking.fragility.items()]
+    return [
+        *(_upsets(ranking, *kind) for kind in kinds if kind[0]),
+        *(changes or ["With one metric there is no weight to change."]),
+    ]
+
+
+def failure_sentence(ranking: Ranking) -> str:
+    return f"{ranking.failures.statement} {ranking.failures.effect}"
+
+
+def _sensitivity_tables(ranking: Ranking) -> list[Block]:
+    weights = "; ".join(
+        f"{other.name}: {', '.join(f'{m} {w:.2f}' for m, w in (other.weights or {}).items())}"
+        for other in ranking.other_weights[len(ranking.metrics) :]
+    )
+    rules = (
+        "The first rules combine each metric's mean ranks, with the weighted sum scaling each to "
+        "its range. 'Mean score' does so with the mean scores of finished runs."
+    )
+    tables: list[Block] = [
+        _places_table(ranking, name, title, alternatives, caption)
+        for name, title, alternatives, caption in [
+            ("other-weights", "Places under other weights", ranking.other_weights, weights),
+            ("other-rules", "Places under other rules", ranking.other_rules, rules),
+        ]
+        if alternatives
+    ]
+    if ranking.leave_one_out:
+        tables.append(Details("Each dataset left out", [_left_out_table(ranking)]))
+    return tables
+
+
+def ranking_sections(ranking: Ranking) -> list[Section]:
+    """The first is the summary."""
+    charts: list[Block] = [interval_chart(ranking.standings)] * (len(ranking.datasets) > 1)
+    tests: list[Block] = [_rivals_table(ranking)]
+    if ranking.friedman:
+        charts.append(critical_difference_chart(ranking.friedman))
+        tests.append(Details("Nemenyi's test of every pair", [_nemenyi_table(ranking)]))
+    summary: list[Block] = [
+        Note(ranking.conclusion),
+        *caveats(ranking),
+        standings_table(ranking),
+        Row(charts),
+        friedman_sentence(ranking),
+    ]
+    failures: list[Block] = [failure_sentence(ranking), *ranking.notes]
+    if other := ranking.failures.other_rule:
+        title = "Places under the other rule for failed runs"
+        failures.append(_places_table(ranking, "other-failure-rule", title, [other], ""))
+    return [
+        Section("Ranking", summary),
+        Section("Head to head", [ranking.duel.conclusion, duel_table(ranking), *tests]),
+        Section("Other choices", [*sensitivity_sentences(ranking), *_sensitivity_tables(ranking)]),
+        Section("Failed runs and notes", failures),
+    ]
+
+
+def write_ranking(ranking: Ranking, out: str | Path) -> Path:
+    """Write `ranking.html` into the folder."""
+    sizes = counted(len(ranking.standings), "method"), counted(len(ranking.datasets), "dataset")
+    subtitle = f"{' on '.join(sizes)}, from {'/'.join(Path(ranking.source).parts[-2:])}"
+    sections = ranking_sections(ranking)
+    return write_page(
+        Path(out, PAGE_NAME), "A ranking and its uncertainty", sections, subtitle=subtitle
+    )

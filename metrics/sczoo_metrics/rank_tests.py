@@ -1,0 +1,110 @@
+"""Whether methods differ by more than the luck of the datasets (Demšar 2006)."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from sczoo_metrics.ranks import DECIMALS, places
+
+ORDERS_TRIED = 20_000
+
+
+@dataclass(frozen=True)
+class FriedmanTest:
+    mean_ranks: np.ndarray
+    statistic: float
+    p_value: float
+    kendall_w: float
+    critical_difference: float
+    differs: np.ndarray
+    """Methods x methods: whether both Friedman's and Nemenyi's test part the pair."""
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """The exact two-sided p-value. Ties are left out."""
+    return float(stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    order = np.argsort(p_values)
+    scaled = p_values[order] * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
+
+
+def datasets_needed(n_methods: int, alpha: float) -> int:
+    """The fewest datasets on which winning them all passes the sign test, under Holm's rule."""
+    return math.ceil(math.log2(2 * (n_methods - 1) / alpha))
+
+
+def friedman_test(values: np.ndarray, alpha: float = 0.05) -> FriedmanTest:
+    """Friedman's test, corrected for ties, and Nemenyi's critical difference.
+
+    `values` is datasets x methods, complete, with lower better. For two methods, where the
+    chi-squared approximation is at its worst, the p-value is the exact one of the sign test.
+    """
+    n, k = values.shape
+    ranks = places(values)
+    means, middle = ranks.mean(axis=0), (k + 1) / 2
+    spread = np.square(ranks - middle).sum()
+    statistic = float((k - 1) * n**2 * np.square(means - middle).sum() / spread) if spread else 0.0
+    if k == 2:
+        p_value = sign_test(*(int(count) for count in (ranks == 1).sum(axis=0)))
+    else:
+        p_value = float(stats.chi2.sf(statistic, k - 1))
+    critical = stats.studentized_range.ppf(1 - alpha, k, np.inf) * math.sqrt(k * (k + 1) / (12 * n))
+    differs = (np.abs(means[:, None] - means) > critical) & (p_value <= alpha)
+    return FriedmanTest(means, statistic, p_value, statistic / (n * (k - 1)), critical, differs)
+
+
+def nemenyi_p_values(mean_ranks: np.ndarray, n_datasets: int) -> np.ndarray:
+    """Methods x methods."""
+    k = len(mean_ranks)
+    ranges = np.abs(mean_ranks[:, None] - mean_ranks) / math.sqrt(k * (k + 1) / (12 * n_datasets))
+    # Each value costs an integral, and ranks come in halves, so most of them repeat.
+    distinct, where = np.unique(np.round(ranges, DECIMALS), return_inverse=True)
+    return stats.studentized_range.sf(distinct, k, np.inf)[where].reshape(k, k)
+
+
+def alike_groups(test: FriedmanTest) -> list[list[int]]:
+    """The longest runs of neighbours in rank with no pair told apart: a diagram's bars."""
+    order = np.argsort(test.mean_ranks, kind="stable")
+    groups, reached = [], 0
+    for start, best in enumerate(order):
+        end = start + int((~test.differs[best, order[start:]]).sum())
+        if end > max(reached, start + 1):
+            groups.append(order[start:end].tolist())
+        reached = max(reached, end)
+    return groups
+
+
+def spearman(first: np.ndarray, second: np.ndarray) -> float:
+    """Over the methods that both rank. NaN if either ties them all, or fewer than two remain."""
+    both = ~(np.isnan(first) | np.isnan(second))
+    if both.sum() < 2:
+        return math.nan
+    ranks = places(np.stack([first[both], second[both]]))
+    return float(np.corrcoef(ranks)[0, 1]) if np.ptp(ranks, axis=1).all() else math.nan
+
+
+def chance_of_agreement(rankings: np.ndarray, seed: int = 0) -> float:
+    """How often shuffled rankings (rows) reach these rankings' mean Spearman correlation.
+
+    Exact where the orders are few enough to list, and otherwise estimated from a sample.
+    """
+    n, k = rankings.shape
+    if np.isnan(rankings).any() or not np.ptp(places(rankings), axis=1).all():
+        return math.nan
+    units = stats.zscore(places(rankings), axis=1)
+    if math.factorial(k) ** (n - 1) <= ORDERS_TRIED:
+        orders = itertools.product(*(itertools.permutations(row) for row in units[1:]))
+        totals = units[0] + np.array(list(orders)).sum(axis=1)
+    else:
+        random = np.random.default_rng(seed)
+        shuffled = (random.permuted(np.tile(row, (ORDERS_TRIED, 1)), axis=1) for row in units)
+        totals = np.vstack([sum(shuffled, np.zeros(k)), units.sum(axis=0)])
+    # The mean correlation rises with the squared length of the rows' sum.
+    observed = np.square(units.sum(axis=0)).sum()
+    return float(np.mean(np.square(totals).sum(axis=1) >= observed - 1e-9))
