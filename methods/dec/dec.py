@@ -1,0 +1,73 @@
+"""DEC: pretrain an autoencoder, then sharpen the soft assignment of its codes to k centres."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss
+
+from _kit.contract import Run
+from _kit.divergence import record_loss, require_finite
+from _kit.kmeans import cluster_count, kmeans
+from _kit.layers import perceptron
+from _kit.optimisers import Adam, Momentum
+from _kit.parameters import require_range
+from _kit.preprocessing import prepare, scaled
+from _kit.soft_assignment import clipped_kl, share_changed, soft_assignment, target_distribution
+from _kit.training import encode, set_up, shuffled_batches, to_numpy
+
+
+def pretrain(run: Run, cells: Tensor) -> nn.Module:
+    """Train the autoencoder end to end and return its encoder."""
+    params = run.params
+    widths = [cells.shape[1], 500, 500, 2000, params["code_size"]]
+    encoder, decoder = perceptron(widths, glorot=True), perceptron(widths[::-1], glorot=True)
+    model = nn.Sequential(encoder, decoder).to(cells.device)
+    optimiser = Adam(model.parameters(), params["learning_rate"], eps=1e-7, keras_epsilon=True)
+    for _ in range(params["pretrain_epochs"]):
+        total = 0
+        for rows in shuffled_batches(len(cells), params["batch_size"], cells.device):
+            batch = cells[rows]
+            loss = mse_loss(model(batch), batch)
+            optimiser.minimise(loss)
+            total += loss.detach() * len(rows)
+        record_loss(run, total / len(cells))
+    run.info["pretrain_epochs"] = params["pretrain_epochs"]
+    return encoder
+
+
+def self_train(run: Run, encoder: nn.Module, cells: Tensor, k: int) -> Tensor:
+    """Return the labels of the last refresh."""
+    params = run.params
+    _, start = kmeans(to_numpy(encode(encoder, cells)), k, starts=20, seed=run.seed)
+    centres = torch.tensor(start, device=cells.device, requires_grad=True)
+    optimiser = Momentum([*encoder.parameters(), centres], params["cluster_learning_rate"])
+    batches = shuffled_batches(len(cells), params["batch_size"], cells.device)
+    labels = None
+    for step in range(params["cluster_steps"]):
+        if step % params["refresh_interval"] == 0:
+            q = soft_assignment(encode(encoder, cells), centres.detach())
+            require_finite(to_numpy(q), "the soft assignment")
+            previous, labels, p = labels, q.argmax(dim=1), target_distribution(q)
+            if previous is not None and share_changed(labels, previous) < params["tolerance"]:
+                break
+        rows = batches[step % len(batches)]
+        optimiser.minimise(clipped_kl(p[rows], soft_assignment(encoder(cells[rows]), centres)))
+        run.info["cluster_steps"] = step + 1
+    return labels
+
+
+def main(run: Run) -> None:
+    require_range(run, "genes", "code_size", "batch_size", low=1)
+    require_range(run, "cluster_steps", "refresh_interval", low=1)
+    require_range(run, "pretrain_epochs", "learning_rate", "cluster_learning_rate", low=0)
+    k = cluster_count(run)
+    device = set_up(run)
+    cells = torch.as_tensor(scaled(prepare(run, run.params["genes"]).log), device=device)
+    encoder = pretrain(run, cells)
+    labels = self_train(run, encoder, cells, k)
+    codes = to_numpy(encode(encoder, cells))
+    require_finite(codes, "the embedding")
+    run.write(to_numpy(labels), codes)
+
+
+if __name__ == "__main__":
+    main(Run.read())

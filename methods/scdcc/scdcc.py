@@ -1,0 +1,148 @@
+"""scDCC without constraints: a denoising count autoencoder on all genes, then self-training."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from _kit.contract import Run
+from _kit.divergence import record_loss, require_finite
+from _kit.kmeans import cluster_count, kmeans
+from _kit.optimisers import Adam
+from _kit.parameters import require_range
+from _kit.preprocessing import Prepared, gene_scaling, prepare
+from _kit.soft_assignment import share_changed, soft_assignment, target_distribution
+from _kit.sparse_counts import CountBatch, SparseCounts
+from _kit.training import set_up, shuffled_batches, to_numpy
+from _kit.zinb_autoencoder import ZinbAutoencoder, is_evaluated
+
+
+class Cells:
+    """The scaled input, held as sparse counts plus the value that a zero takes in each gene."""
+
+    def __init__(self, data: Prepared, device: torch.device) -> None:
+        self.device = device
+        self.counts = SparseCounts(data.counts, data.size_factors, device)
+        mean, deviation = (torch.as_tensor(part, device=device) for part in gene_scaling(data.log))
+        self._zero, self._deviation = -mean / deviation, deviation
+
+    def _above_zero(self, batch: CountBatch) -> Tensor:
+        log = (batch.values / batch.size_factors.gather(0, batch.rows)).log1p_()
+        return log.div_(self._deviation.index_select(0, batch.genes))
+
+    def dense(self, batch: CountBatch) -> Tensor:
+        cells = self._zero.new_zeros(len(batch.size_factors), self.counts.n_genes)
+        cells.view(-1).scatter_(0, batch.positions, self._above_zero(batch))
+        return cells.add_(self._zero)
+
+    @torch.no_grad()
+    def encode(self, encoder: torch.nn.Sequential) -> Tensor:
+        """Return every cell's clean code; the first layer is a sparse product."""
+        first, rest = encoder[0], encoder[1:]
+        weights = first.matrix.contiguous()
+        bias = first.bias + self._zero @ weights
+        codes = []
+        for rows in torch.arange(self.counts.n_cells, device=self.device).split(1024):
+            batch = self.counts.batch(rows)
+            starts = torch.searchsorted(batch.rows, rows - rows[0])
+            values = self._above_zero(batch)
+            hidden = embedding_bag(
+                batch.genes, weights, starts, mode="sum", per_sample_weights=values
+            )
+            codes.append(rest(hidden + bias))
+        return torch.cat(codes)
+
+
+class Adadelta:
+    """Adadelta (rate 1, rho 0.95, epsilon 1e-6), on pieces small enough to stay in cache."""
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        self._parameters = parameters
+        self._averages = [(torch.zeros_like(each), torch.zeros_like(each)) for each in parameters]
+
+    def minimise(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, self._parameters)
+        for weights, grad, averages in zip(
+            self._parameters, gradients, self._averages, strict=True
+        ):
+            size = 2**16 if weights.is_cpu else weights.numel()
+            tensors = (weights.detach(), grad.contiguous(), *averages)
+            for pieces in zip(*(tensor.view(-1).split(size) for tensor in tensors), strict=True):
+                self._update(*pieces)
+
+    @staticmethod
+    def _update(weights: Tensor, grad: Tensor, grad_squares: Tensor, step_squares: Tensor) -> None:
+        grad_squares.mul_(0.95).addcmul_(grad, grad, value=0.05)
+        step = (grad_squares + 1e-6).div_(step_squares + 1e-6).rsqrt_().mul_(grad)
+        step_squares.mul_(0.95).addcmul_(step, step, value=0.05)
+        weights.sub_(step)
+
+
+def with_noise(cells: Tensor, deviation: float) -> Tensor:
+    return torch.empty_like(cells).normal_(std=deviation).add_(cells)
+
+
+def guarded_kl(p: Tensor, q: Tensor) -> Tensor:
+    return (torch.xlogy(p, p) - p * torch.log(q + 1e-6)).sum(dim=1).mean()
+
+
+def pretrain(run: Run, model: ZinbAutoencoder, cells: Cells) -> None:
+    params, n_cells = run.params, cells.counts.n_cells
+    optimiser = Adam(model.parameters(), params["learning_rate"], amsgrad=True)
+    epochs = run.info["pretrain_epochs"] = params["pretrain_epochs"]
+    for epoch in range(1, epochs + 1):
+        evaluate, total = is_evaluated(epoch, epochs), 0
+        for rows in shuffled_batches(n_cells, params["batch_size"], cells.device):
+            batch = cells.counts.batch(rows)
+            codes = model.encoder(with_noise(cells.dense(batch), params["noise"]))
+            loss = model.count_loss(codes, batch, evaluate=evaluate)
+            optimiser.minimise(loss)
+            total += loss.detach() * len(rows)
+        if evaluate:
+            record_loss(run, total / n_cells)
+
+
+def self_train(run: Run, model: ZinbAutoencoder, cells: Cells, k: int) -> tuple[Tensor, Tensor]:
+    """Return the labels and codes of the last refresh."""
+    params = run.params
+    codes = cells.encode(model.encoder)
+    _, start = kmeans(to_numpy(codes), k, starts=20, seed=run.seed)
+    centres = torch.tensor(start, device=cells.device, requires_grad=True)
+    optimiser = Adadelta([*model.parameters(), centres])
+    batches = shuffled_batches(len(codes), params["batch_size"], cells.device)
+    previous = None
+    for epoch in range(params["cluster_epochs"] + 1):
+        q = soft_assignment(codes, centres.detach())
+        require_finite(to_numpy(q), "the soft assignment")
+        labels = q.argmax(dim=1)
+        settled = previous is not None and share_changed(labels, previous) < params["tolerance"]
+        if settled or epoch == params["cluster_epochs"]:
+            break
+        previous, p = labels, target_distribution(q)
+        for rows in batches:
+            batch = cells.counts.batch(rows)
+            clean = cells.dense(batch)
+            both = torch.cat([with_noise(clean, params["noise"]), clean])
+            noisy_codes, clean_codes = model.encoder(both).chunk(2)
+            optimiser.minimise(
+                model.count_loss(noisy_codes, batch, evaluate=False)
+                + params["kl_weight"] * guarded_kl(p[rows], soft_assignment(clean_codes, centres))
+            )
+        codes = cells.encode(model.encoder)
+    run.info["cluster_epochs"] = epoch
+    return labels, codes
+
+
+def main(run: Run) -> None:
+    require_range(run, "code_size", "batch_size", low=1)
+    require_range(run, "pretrain_epochs", "cluster_epochs", "learning_rate", "noise", low=0)
+    k = cluster_count(run)
+    device = set_up(run)
+    cells = Cells(prepare(run, round_up=True), device)
+    model = ZinbAutoencoder(cells.counts.n_genes, run.params["code_size"], glorot=False).to(device)
+    pretrain(run, model, cells)
+    labels, codes = self_train(run, model, cells, k)
+    run.write(to_numpy(labels), to_numpy(codes))
+
+
+if __name__ == "__main__":
+    main(Run.read())

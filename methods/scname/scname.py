@@ -1,0 +1,117 @@
+"""scNAME: a count autoencoder with soft k-means, mask estimation and neighbourhood contrast.
+
+The original gives the last two a network of their own, from which nothing reaches the labels or
+the embedding. They are therefore computed only when `shared_encoder` connects them.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+
+from _kit.contract import Run
+from _kit.divergence import record_loss, require_finite
+from _kit.kmeans import cluster_count, kmeans
+from _kit.layers import affine, perceptron
+from _kit.optimisers import Adam
+from _kit.parameters import require_range
+from _kit.preprocessing import prepare
+from _kit.soft_assignment import share_changed
+from _kit.soft_kmeans import Batch, fixed_batches, nearest_centre, soft_kmeans_loss
+from _kit.training import encode, set_up, to_numpy
+from _kit.zinb_autoencoder import ZinbAutoencoder, is_evaluated
+
+
+def corrupt(cells: Tensor, probability: float) -> tuple[Tensor, Tensor]:
+    """Swap in entries from each gene's own permutation; the mask is 1 where the value changed."""
+    donors = torch.rand(cells.T.shape, device=cells.device).argsort(dim=1).T
+    corrupted = cells.lerp(cells.gather(0, donors), torch.rand_like(cells).lt_(probability))
+    return corrupted, corrupted.clone().ne_(cells)
+
+
+def neighbourhood_loss(
+    codes: Tensor, corrupted_codes: Tensor, bank: Tensor, neighbours: int, temperature: float
+) -> Tensor:
+    """Draw each corrupted cell to the bank rows that are nearest to its clean code."""
+    directions = normalize(bank).T
+    nearest = affine(codes.detach(), directions).topk(min(neighbours, len(bank))).indices
+    similarity = affine(normalize(corrupted_codes) / temperature, directions)
+    return (similarity.logsumexp(dim=1) - similarity.gather(1, nearest).logsumexp(dim=1)).mean()
+
+
+class ScName:
+    def __init__(self, run: Run, k: int, cells: Tensor, batches: list[Batch]) -> None:
+        self.run, self.params, self.batches = run, run.params, batches
+        n_genes, code_size = cells.shape[1], run.params["code_size"]
+        self.model = ZinbAutoencoder(n_genes, code_size, glorot=True, ridge=run.params["ridge"])
+        self.model.to(cells.device)
+        self.centres = cells.new_zeros(k, code_size).requires_grad_()
+        parameters = [*self.model.parameters(), self.centres]
+        if run.params["shared_encoder"]:
+            self.mask_decoder = perceptron([code_size, 64, 256, n_genes], glorot=True)
+            parameters += self.mask_decoder.to(cells.device).parameters()
+        self.optimiser = Adam(parameters, run.params["learning_rate"], keras_epsilon=True)
+        self.bank = encode(self.model.encoder, cells)
+
+    def loss(self, batch: Batch, *, clustering: bool, evaluate: bool) -> Tensor:
+        params = self.params
+        codes = self.model.encoder(batch.cells)
+        self.bank.index_copy_(0, batch.rows, codes.detach())
+        loss = self.model.count_loss(codes, batch.counts, evaluate=evaluate)
+        if clustering:
+            loss = loss + params["kmeans_weight"] * soft_kmeans_loss(codes, self.centres)
+        if not params["shared_encoder"]:
+            return loss
+        corrupted, mask = corrupt(batch.cells, params["corruption"])
+        corrupted_codes = self.model.encoder(corrupted)
+        logits = self.mask_decoder(corrupted_codes)
+        loss = loss + params["mask_weight"] * binary_cross_entropy_with_logits(logits, mask)
+        if clustering:
+            loss = loss + params["neighbourhood_weight"] * neighbourhood_loss(
+                codes, corrupted_codes, self.bank, params["neighbours"], params["temperature"]
+            )
+        return loss
+
+    def pretrain(self) -> None:
+        epochs = self.run.info["pretrain_epochs"] = self.params["pretrain_epochs"]
+        for epoch in range(1, epochs + 1):
+            evaluate, total = is_evaluated(epoch, epochs), 0
+            for batch in self.batches:
+                loss = self.loss(batch, clustering=False, evaluate=evaluate)
+                self.optimiser.minimise(loss)
+                total += loss.detach()
+            if evaluate:
+                record_loss(self.run, total / len(self.batches))
+
+    def cluster(self) -> Tensor:
+        """Return the labels of the last check."""
+        first, start = kmeans(to_numpy(self.bank), len(self.centres), starts=10, seed=self.run.seed)
+        self.centres.detach().copy_(torch.as_tensor(start))
+        labels = torch.as_tensor(first, device=self.bank.device)
+        epoch = 0
+        for epoch in range(1, self.params["cluster_epochs"] + 1):
+            for batch in self.batches:
+                self.optimiser.minimise(self.loss(batch, clustering=True, evaluate=False))
+            require_finite(to_numpy(self.bank), "the embedding")
+            if epoch % self.params["check_interval"] == 0:
+                previous, labels = labels, nearest_centre(self.bank, self.centres)
+                if share_changed(labels, previous) < self.params["tolerance"]:
+                    break
+        self.run.info["cluster_epochs"] = epoch
+        return labels
+
+
+def main(run: Run) -> None:
+    require_range(run, "genes", "code_size", "batch_size", "check_interval", "neighbours", low=1)
+    require_range(run, "pretrain_epochs", "cluster_epochs", "learning_rate", low=0)
+    require_range(run, "corruption", low=0, high=1)
+    k = cluster_count(run)
+    device = set_up(run)
+    data = prepare(run, run.params["genes"], round_up=True)
+    method = ScName(run, k, *fixed_batches(data, run.params["batch_size"], device))
+    method.pretrain()
+    labels = method.cluster()
+    run.write(to_numpy(labels), to_numpy(method.bank))
+
+
+if __name__ == "__main__":
+    main(Run.read())
