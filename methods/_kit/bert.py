@@ -47,7 +47,7 @@ _LAYER_NAMES = {
 
 def read_bert_config(path: Path) -> dict[str, Any]:
     assumed = {"position_embedding_type": "absolute", "pad_token_id": 0, "is_decoder": False}
-    config = _DEFAULTS | read_config(path, sizes=_SIZES, assumed=assumed)
+    config: dict[str, Any] = _DEFAULTS | read_config(path, sizes=_SIZES, assumed=assumed)
     if config["hidden_act"] not in ACTIVATIONS:
         refuse(path, f"'hidden_act' must be {' or '.join(ACTIVATIONS)}.")
     if config["hidden_size"] % config["num_attention_heads"]:

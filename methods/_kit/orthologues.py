@@ -56,7 +56,7 @@ def read_orthologues(path: Path, is_human: Callable[[str], bool]) -> dict[str, l
     if not (others := [column for column in human_share if column not in human]):
         _refuse("every column looks human. Add a header with the word 'human' above the right one.")
 
-    orthologues = defaultdict(list)
+    orthologues: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         names = [row[column] for column in human if is_human(row[column])]
         for column in others:
