@@ -30,6 +30,8 @@ class WeightFile(BaseModel):
     repo: str | None = None
     revision: str | None = None
     optional: bool = False
+    # Shown beside the file's name, such as when an optional one is needed.
+    note: str = ""
 
     @property
     def name(self) -> str:
@@ -125,7 +127,7 @@ def resolve_weights(
             params,
         )
     variant = f"{standing}-{hash_json(checksums)[:8]}"
-    on_line(f"{method}: these weights match no published checksums; they run as '{variant}'.")
+    on_line(f"These files match no published checksums, so they run as '{variant}'.")
     return Weights(destination, content_hash, variant, record, params)
 
 
@@ -205,7 +207,7 @@ def _supplied_files(
         return {path.name: _inspect(path) for path in paths}
     entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
     if spec.repo and base == folder and not paths and entries and all(map(Path.is_dir, entries)):
-        on_line(f"{method}: there is no {folder / method}, so the official weights are used.")
+        on_line(f"There is no {folder / method}, so the official weights are used.")
         return None
     raise UnavailableError(_instructions(method, spec, f"{base} lacks {', '.join(missing)}."))
 
@@ -259,6 +261,6 @@ def _instructions(method: str, spec: WeightsSpec, cause: str) -> str:
             repo, revision = spec.origin_of(file)
             source = f"https://huggingface.co/{repo}/resolve/{revision}/{file.path}"
         notes = [f"{file.size / 1e6:.0f} MB"] if file.size and file.size > 1e6 else []
-        notes += ["optional"] if file.optional else []
+        notes += filter(None, [file.note or ("optional" if file.optional else "")])
         lines.append(f"  {file.name}{''.join(f' ({note})' for note in notes)}, from {source}")
     return "\n".join(lines)
