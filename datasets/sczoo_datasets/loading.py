@@ -31,6 +31,7 @@ TENX_OUTPUTS = [
     for suffix in (".h5", "", ".tar.gz")
 ]
 XENIUM_CELLS = ("cells.parquet", "cells.csv.gz", "cells.csv")
+ANNOTATION_FILE = re.compile(r"(?i).*(meta.?data|labels?|annotations?)\.(csv|tsv|txt)(\.gz)?")
 DATA_FILE = re.compile(
     r"(?i)(?!readme|licen[cs]e).+\.(h5ad|h5|hdf5|loom|rds|rda|rdata|mtx|csv|tsv|txt|tab|zip|tar|tgz)"
     r"(\.gz|\.bz2|\.xz)?"
@@ -71,7 +72,12 @@ def _load_packed(path: Path, head: bytes, options: DataOptions, depth: int) -> S
         try:
             return load_sample(inside, replace(options, member=None), depth + 1)
         except FileError as error:
-            raise FileError(str(error).replace(scratch, str(path))) from error
+            message = str(error).replace(scratch, str(path))
+            members = sorted(filter(_may_be_sample, inside.iterdir())) if inside.is_dir() else []
+            if len(members) > 1:
+                listed = ", ".join(member.name for member in members[:20])
+                message += f" To read one of the archive's files, name it with --member: {listed}."
+            raise FileError(message) from error
 
 
 def _load_folder(folder: Path, options: DataOptions, depth: int) -> Sample:
@@ -88,6 +94,9 @@ def _load_folder(folder: Path, options: DataOptions, depth: int) -> Sample:
     samples, notes = {}, []
     for path in filter(_may_be_sample, sorted(folder.iterdir())):
         if options.labels and Path(options.labels).resolve() == path.resolve():
+            continue
+        if ANNOTATION_FILE.fullmatch(path.name):
+            notes.append(f"Skipped {path.name}; give it in --labels if it holds the cell types.")
             continue
         try:
             samples[path] = load_sample(path, options, depth + 1)

@@ -1,0 +1,28 @@
+# Save the same counts as Seurat objects of several kinds.
+suppressPackageStartupMessages(library(SeuratObject))
+
+counts <- as(as.matrix(read.csv("counts.csv", row.names = 1, check.names = FALSE)), "dgCMatrix")
+about <- read.csv("about.csv", row.names = 1, colClasses = "character")
+fresh <- CreateSeuratObject(counts, meta.data = about)
+saveRDS(fresh, "fresh.rds")
+saveRDS(CreateSeuratObject(CreateAssayObject(counts), meta.data = about), "v3.rds")
+saveRDS(counts, "matrix.rds")
+
+parted <- fresh
+parted[["RNA"]] <- split(parted[["RNA"]], f = parted$donor)
+save(parted, file = "split.rda", compress = "xz")
+
+analysed <- Seurat::NormalizeData(fresh, verbose = FALSE)
+logged <- analysed
+logged[["RNA"]]$counts <- NULL
+saveRDS(logged, "log.rds")
+
+analysed <- Seurat::FindVariableFeatures(analysed, nfeatures = 50, verbose = FALSE)
+analysed <- Seurat::ScaleData(analysed, verbose = FALSE)
+analysed <- Seurat::RunPCA(analysed, npcs = 5, verbose = FALSE)
+analysed <- Seurat::FindNeighbors(analysed, dims = 1:5, verbose = FALSE)
+analysed[["ADT"]] <- CreateAssay5Object(counts[1:5, ] + 1)
+analysed <- Seurat::SCTransform(analysed, verbose = FALSE)
+places <- data.frame(x = seq_len(ncol(counts)), y = 7, cell = colnames(counts))
+analysed[["fov"]] <- CreateFOV(places, type = "centroids", assay = "RNA")
+saveRDS(analysed, "analysed.rds")
