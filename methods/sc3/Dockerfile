@@ -1,0 +1,3 @@
+FROM localhost/sczoo/r:1
+COPY . /app/
+CMD ["Rscript", "sc3.R"]
