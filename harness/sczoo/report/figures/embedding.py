@@ -1,0 +1,103 @@
+"""An embedding's map, and how alike its cells are.
+
+`codes` hold each cell's place in `groups`, or -1 for a cell in none of them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
+from matplotlib.figure import FigureBase
+
+from sczoo.report.figures.layout import (
+    Group,
+    canvas,
+    draw_legend,
+    free_places,
+    legend_inches,
+    place_axes,
+    text_inches,
+)
+from sczoo.report.palette import GREY
+from sczoo_metrics.cosines import cosine_histogram, unit_rows
+
+MAP_INCHES = 3.4
+HISTOGRAM_SIZE = (4.2, 2.9)
+SIMILARITY_SIZE = (4.2, 3.5)
+SIMILARITY_BLOCKS = 160
+ALIKE = 0.9
+COSINE_COLOURS = LinearSegmentedColormap.from_list("cosine", ["#005F73", "#FFFFFF", "#BB3E03"])
+
+
+def map_size(groups: Sequence[Group]) -> tuple[float, float]:
+    return MAP_INCHES + 0.35 + legend_inches(groups), MAP_INCHES + 0.3
+
+
+def draw_map(
+    figure: FigureBase, points: np.ndarray, codes: np.ndarray, groups: Sequence[Group]
+) -> None:
+    page = canvas(figure)
+    centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
+    spots = 0.13 + MAP_INCHES * (0.5 + centred / (np.ptp(points, axis=0).max() or 1))
+    colours = to_rgba_array([*(group.colour for group in groups), GREY])
+    area = np.clip(9000 / len(spots), 0.6, 22)
+    page.scatter(*spots.T, s=area, c=colours[codes], linewidths=0, rasterized=len(spots) > 5000)
+
+    present = np.unique(codes[codes >= 0])
+    tags = [groups[code].tag for code in present]
+    anchors = np.array([_central_spot(spots[codes == code]) for code in present])
+    widths = [text_inches([tag], 7) + 0.07 for tag in tags]
+    places = free_places(anchors, widths, (0, 0, MAP_INCHES + 0.25, MAP_INCHES + 0.25), anchors)
+    for code, tag, place in zip(present, tags, places, strict=True):
+        box = {"boxstyle": "round,pad=0.13", "fc": "#FFFFFFD0", "ec": colours[code], "lw": 0.8}
+        page.text(*place, tag, size=7, weight="bold", ha="center", va="center", bbox=box)
+    draw_legend(page, MAP_INCHES + 0.4, 0.2, groups)
+
+
+def _central_spot(spots: np.ndarray) -> np.ndarray:
+    """A cell near the median, because the median itself may lie between two islands."""
+    return spots[np.abs(spots - np.median(spots, axis=0)).sum(axis=1).argmin()]
+
+
+def draw_histogram(figure: FigureBase, embedding: np.ndarray) -> None:
+    counts = cosine_histogram(embedding)
+    shares = 100 * counts / counts.sum()
+    width = 2 / len(counts)
+    centres = np.arange(len(counts)) * width - 1 + width / 2
+    colours = COSINE_COLOURS(centres)
+    colours[centres < 0] = to_rgba_array("#D5D9DD")
+    axes = place_axes(figure, 0.55, 0.3, HISTOGRAM_SIZE[0] - 0.7, HISTOGRAM_SIZE[1] - 0.78)
+    axes.bar(centres, shares, width, color=colours, edgecolor="#56606A", linewidth=0.4)
+    axes.set(xlim=(-1, 1), ylim=(0, 1.1 * shares.max()), xticks=[-1, -0.5, 0, 0.5, 1])
+    axes.set(xlabel="Cosine similarity", ylabel="Pairs of cells (%)")
+    alike = f"{shares[centres > ALIKE].sum():.1f}% of pairs at {ALIKE} or above"
+    axes.text(1, 1.03, alike, transform=axes.transAxes, ha="right")
+
+
+def draw_similarity(
+    figure: FigureBase, embedding: np.ndarray, codes: np.ndarray, groups: Sequence[Group]
+) -> None:
+    order = np.argsort(np.where(codes < 0, len(groups), codes), kind="stable")
+    blocks = np.array_split(order, min(SIMILARITY_BLOCKS, len(order)))
+    # The mean cosine between two blocks of cells is the product of their mean unit vectors.
+    means = np.array([unit_rows(embedding[block]).mean(axis=0) for block in blocks])
+    page, left, top, side = canvas(figure), 0.3, 0.32, SIMILARITY_SIZE[1] - 0.4
+    image = page.imshow(
+        means @ means.T,
+        COSINE_COLOURS,
+        vmin=-1,
+        vmax=1,
+        extent=(left, left + side, top + side, top),
+        interpolation="nearest",
+        aspect="auto",
+    )
+    sizes = np.bincount(codes[codes >= 0], minlength=len(groups))
+    lengths = side * sizes / len(codes)
+    starts, colours = np.cumsum(lengths) - lengths, [group.colour for group in groups]
+    page.broken_barh(list(zip(left + starts, lengths, strict=True)), (top - 0.1, 0.08), fc=colours)
+    page.bar(left - 0.06, lengths, 0.08, top + starts, color=colours)
+    for group, start, length in zip(groups, starts, lengths, strict=True):
+        if length > text_inches([group.tag], 7):
+            page.text(left + start + length / 2, top - 0.14, group.tag, size=7, ha="center")
+    scale = place_axes(figure, left + side + 0.12, top + side / 4, 0.1, side / 2)
+    figure.colorbar(image, scale, ticks=[-1, 0, 1], label="Cosine similarity")

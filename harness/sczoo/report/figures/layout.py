@@ -1,0 +1,101 @@
+"""Place axes, legends and labels in inches. A layout engine would draw every figure twice."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+
+from sczoo.report.charts import shorten
+
+# Of DejaVu Sans, per point of font size: a generous mean, as text is never measured.
+CHARACTER_INCHES = 0.0082
+LEGEND_POINTS = 7.5
+LEGEND_ROW_INCHES = 0.165
+LEGEND_ROWS = 21
+NAME_CHARACTERS = 36
+
+
+@dataclass(frozen=True)
+class Group:
+    """A cluster or a type. `tag` marks it inside a figure, where its `label` would not fit."""
+
+    name: str
+    size: int
+    colour: str
+    tag: str
+    label: str
+
+
+def inches(figure: FigureBase) -> tuple[float, float]:
+    width, height = figure.bbox.size / figure.dpi
+    return width, height
+
+
+def place_axes(figure: FigureBase, left: float, top: float, width: float, height: float) -> Axes:
+    across, down = inches(figure)
+    return figure.add_axes((left / across, 1 - (top + height) / down, width / across, height / down))
+
+
+def canvas(figure: FigureBase) -> Axes:
+    """Invisible axes over the whole figure, in inches from its top left corner."""
+    axes = figure.add_axes((0, 0, 1, 1))
+    width, height = inches(figure)
+    axes.set(xlim=(0, width), ylim=(height, 0))
+    axes.set_axis_off()
+    return axes
+
+
+def text_inches(texts: Sequence[str], points: float) -> float:
+    return max(map(len, texts), default=0) * points * CHARACTER_INCHES
+
+
+def short_names(groups: Sequence[Group]) -> list[str]:
+    return [shorten(group.name, NAME_CHARACTERS) for group in groups]
+
+
+def _legend_lines(groups: Sequence[Group]) -> list[str]:
+    return [f"{group.label} ({group.size:,})" for group in groups]
+
+
+def legend_inches(groups: Sequence[Group]) -> float:
+    columns = math.ceil(len(groups) / LEGEND_ROWS)
+    return columns * (text_inches(_legend_lines(groups), LEGEND_POINTS) + 0.25)
+
+
+def draw_legend(page: Axes, left: float, top: float, groups: Sequence[Group]) -> None:
+    columns = math.ceil(len(groups) / LEGEND_ROWS)
+    column, row = np.divmod(np.arange(len(groups)), math.ceil(len(groups) / columns))
+    xs = left + column * legend_inches(groups) / columns
+    ys = top + row * LEGEND_ROW_INCHES
+    page.scatter(xs, ys, s=34, c=[group.colour for group in groups], linewidths=0)
+    for x, y, line in zip(xs, ys, _legend_lines(groups), strict=True):
+        page.text(x + 0.1, y, line, size=LEGEND_POINTS, va="center")
+
+
+def free_places(
+    anchors: np.ndarray,
+    widths: Sequence[float],
+    bounds: tuple[float, float, float, float],
+    avoid: np.ndarray | None = None,
+) -> np.ndarray:
+    """For each label in turn, the nearest centre at which it covers no other, nor a point to avoid.
+
+    All is in inches; `bounds` are left, top, right and bottom.
+    """
+    height = 0.135
+    steps = np.array([(x, y) for y in range(-8, 9) for x in np.arange(2, -2.1, -0.25)])
+    boxes = [(x, y, 0.08) for x, y in ([] if avoid is None else avoid)]
+    for anchor, width in zip(anchors, widths, strict=True):
+        half = np.array([width, height]) / 2
+        centres = anchor + steps * (width / 2 + 0.06, height)
+        centres = np.clip(centres, bounds[:2] + half, bounds[2:] - half)
+        taken = np.array(boxes).reshape(-1, 3)
+        gaps = np.abs(centres[:, None] - taken[:, :2])
+        clashes = (gaps[..., 0] < (width + taken[:, 2]) / 2) & (gaps[..., 1] < 0.99 * height)
+        distances = np.linalg.norm(np.maximum(np.abs(centres - anchor) - half, 0), axis=1)
+        costs = 10 * clashes.sum(axis=1) + distances + 0.1 * np.abs(centres - anchor) @ (0.1, 1)
+        boxes.append((*centres[costs.argmin()], width))
+    return np.array(boxes[len(boxes) - len(anchors) :]).reshape(-1, 3)[:, :2]

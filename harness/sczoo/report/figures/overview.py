@@ -1,0 +1,80 @@
+"""Figures over many runs: accuracy against cost, and what the datasets are like."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import MaxNLocator
+
+from sczoo.report.charts import plain_log_ticks, shorten
+from sczoo.report.figures.layout import canvas, free_places, place_axes, text_inches
+from sczoo.report.palette import COLOURS, family_colour
+
+COST_SIZE = (10.2, 3.8)
+DATASETS_SIZE = (10.2, 2.3)
+MOST_NAMED_POINTS = 20
+COSTS = {"seconds": "Wall time of a run (seconds)", "peak_mb": "Peak memory (MB)"}
+
+
+def draw_costs(figure: FigureBase, rows: pd.DataFrame) -> None:
+    """`rows` have `title`, `family`, `device`, `ari`, `ari_sd` and the costs, best first."""
+    costs = [cost for cost in COSTS if (rows[cost] > 0).any()]
+    span = COST_SIZE[0] / len(costs)
+    panels = [place_axes(figure, span * i + 0.6, 0.4, span - 0.8, 2.9) for i in range(len(costs))]
+    page = canvas(figure)
+    for axes, cost in zip(panels, costs, strict=True):
+        _draw_cost(axes, page, rows[rows[cost] > 0], cost)
+
+    keys = [(family, "o", family_colour(family)) for family in rows["family"].unique()]
+    keys += [("on a GPU", "^", "#56606A")] * bool((rows["device"] == "gpu").any())
+    x = 0.7
+    for name, marker, colour in keys:
+        page.scatter(x, 0.17, 40, colour, marker=marker, linewidths=0)
+        page.text(x + 0.1, 0.17, shorten(name), va="center")
+        x += text_inches([shorten(name)], 8) + 0.35
+
+
+def _draw_cost(axes: Axes, page: Axes, rows: pd.DataFrame, cost: str) -> None:
+    points = np.c_[rows[cost], 100 * rows["ari"]]
+    colours, sd = rows["family"].map(family_colour), 100 * rows["ari_sd"].fillna(0)
+    axes.vlines(points[:, 0], points[:, 1] - sd, points[:, 1] + sd, colours, linewidth=1)
+    for marker, chosen in (("o", rows["device"] != "gpu"), ("^", rows["device"] == "gpu")):
+        if chosen.any():
+            axes.scatter(*points[chosen].T, 46, colours[chosen], marker=marker, ec="white", lw=0.5)
+    axes.set(xscale="log", xlim=(rows[cost].min() / 1.6, rows[cost].max() * 1.6))
+    axes.set(ylim=(min(0, points[:, 1].min()) - 5, 105), axisbelow=True)
+    axes.set(xlabel=COSTS[cost], ylabel="Agreement with the true types (ARI, %)")
+    axes.grid(visible=True)
+    plain_log_ticks(axes.xaxis)
+
+    on_page = (axes.transData + page.transData.inverted()).transform
+    (left, bottom), (right, top) = on_page(np.c_[axes.get_xlim(), axes.get_ylim()])
+    spots = on_page(points)
+    # Of a sweep's many variants, only each method's best is named.
+    named = np.flatnonzero(~rows["method"].duplicated() | (len(rows) <= MOST_NAMED_POINTS))
+    names = [shorten(title, 30) for title in rows["title"].iloc[named]]
+    widths = [text_inches([name], 7.5) + 0.04 for name in names]
+    places = free_places(spots[named], widths, (left, top, right, bottom), spots)
+    for name, width, spot, place in zip(names, widths, spots[named], places, strict=True):
+        page.text(*place, name, size=7.5, ha="center", va="center")
+        edge = np.clip(spot, place - (width / 2, 0.06), place + np.array([width / 2, 0.06]))
+        if np.linalg.norm(edge - spot) > 0.08:
+            page.plot(*np.c_[spot, edge], color="#8A939B", linewidth=0.4)
+
+
+def draw_datasets(figure: FigureBase, datasets: pd.DataFrame) -> None:
+    """`datasets` have the columns of the dataset table."""
+    span = DATASETS_SIZE[0] / 5
+    panels = [place_axes(figure, span * i + 0.5, 0.1, span - 0.7, 1.7) for i in range(5)]
+    for axes, column in zip(panels, ["Cells", "Genes", "Types", "Zeros (%)"], strict=False):
+        values = datasets[column].dropna().astype(float)
+        axes.hist(values, bins=8, color=COLOURS[0], edgecolor="white")
+        axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        axes.xaxis.set_major_formatter("{x:,.10g}")
+        axes.set_xlabel(column)
+    species = datasets["Species"].replace("", "unknown").value_counts()
+    panels[-1].bar([shorten(name, 10) for name in species.index], species, color=COLOURS[0])
+    panels[-1].set_xlabel("Species")
+    panels[0].set_ylabel("Datasets")
+    for axes in panels:
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
