@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -31,31 +31,40 @@ def expand_grid(
     methods: Sequence[str | Choice] = (),
     grid: Grid | None = None,
     methods_dirs: Iterable[str | Path] = (),
+    *,
+    fixed: Collection[str] = (),
 ) -> list[Choice]:
     """Return a `Choice` for each run that the grid needs.
 
     The defaults are the methods of the spatial family and the paper's grid. A key is `name`, for
-    every method with that parameter, or `method.name`.
+    every method with that parameter, or `method.name`. Keys in `fixed` have a value of their own,
+    and are left out of the default grid.
     """
     known = list_methods(methods_dirs)
     chosen = [
         (choice, find_method(choice.method, known))
-        for entry in methods or [n for n, m in known.items() if m.manifest.family == DEFAULT_FAMILY]
+        for entry in methods or default_methods()
         for choice in _choices(entry, known)
     ]
     by_name = {method.name: method for _, method in chosen}
     if grid is None:
-        grid = PAPER_GRID
-        if not any(name in m.manifest.params for name in grid for m in by_name.values()):
+        grid = {
+            f"{owner}.{name}": values
+            for owner, method in by_name.items()
+            for name, values in PAPER_GRID.items()
+            if name in method.manifest.params and not {name, f"{owner}.{name}"} & {*fixed}
+        }
+        if not grid:
             raise SczooError(
-                f"The grid is empty: {' and '.join(grid)}, which are swept by default, are not "
-                f"parameters of {', '.join(by_name)}. Give --grid NAME=VALUE,VALUE."
+                f"The grid is empty: the default one varies {' and '.join(PAPER_GRID)}, and "
+                f"neither is a free parameter of {', '.join(by_name)}. Give --grid NAME=VALUE,VALUE."
             )
-        takes = {n: [k for k in grid if k in m.manifest.params] for n, m in by_name.items()}
-        grid = {f"{owner}.{name}": grid[name] for owner, names in takes.items() for name in names}
-    else:
-        _check(grid, by_name)
-    return [run for choice, method in chosen for run in _runs(choice, method, grid)]
+    _check(grid, by_name, fixed)
+    return [run for choice, method in chosen for run in _runs(choice, method, grid, fixed)]
+
+
+def default_methods() -> list[str]:
+    return [name for name, m in list_methods().items() if m.manifest.family == DEFAULT_FAMILY]
 
 
 def _choices(entry: str | Choice, known: Mapping[str, Method]) -> list[Choice]:
@@ -67,12 +76,14 @@ def _choices(entry: str | Choice, known: Mapping[str, Method]) -> list[Choice]:
     return [Choice(name, variant)]
 
 
-def _check(grid: Grid, chosen: Mapping[str, Method]) -> None:
+def _check(grid: Grid, chosen: Mapping[str, Method], fixed: Collection[str]) -> None:
     if not grid:
         raise SczooError("The grid is empty: give at least one parameter with its values.")
     for key, values in grid.items():
         if isinstance(values, str) or not len(values):
             raise SczooError(f"The grid is empty: {key} has no values. Give {key}=VALUE,VALUE.")
+        if key in fixed:
+            raise SczooError(f"{key} is in both --grid and --param. Leave one out.")
         owner, _, name = key.rpartition(".")
         if owner and owner not in chosen:
             raise SczooError(f"--grid {key}: {unknown_name('chosen method', owner, chosen)}")
@@ -82,27 +93,27 @@ def _check(grid: Grid, chosen: Mapping[str, Method]) -> None:
             raise SczooError(f"--grid {key}: {unknown_name('parameter', name, names)}")
 
 
-def _runs(choice: Choice, method: Method, grid: Grid) -> list[Choice]:
+def _runs(choice: Choice, method: Method, grid: Grid, fixed: Collection[str]) -> list[Choice]:
     general = {name: v for name, v in grid.items() if "." not in name and method.has_param(name)}
     prefix = f"{method.name}."
     own = {key.removeprefix(prefix): v for key, v in grid.items() if key.startswith(prefix)}
     axes = {
         name: _distinct(method.resolve_params("", {name: value})[name] for value in values)
         for name, values in (general | own).items()
-        if name not in choice.params
+        if name not in choice.params and prefix + name not in fixed
     }
     if (size := math.prod(map(len, axes.values()))) > MOST_SETTINGS:
         raise SczooError(
             f"The grid has {size:,} settings for {method.name}; the limit is {MOST_SETTINGS:,}."
         )
-    fixed = dict(choice.params)
+    shared = dict(choice.params)
     if name := next((name for name in axes if _sweeps_itself(method, name)), None):
-        fixed |= {SWITCH: True, f"{name}s": axes.pop(name)}
+        shared |= {SWITCH: True, f"{name}s": axes.pop(name)}
     return [
         Choice(
             method.name,
             choice.variant,
-            fixed | dict(zip(axes, point, strict=True)),
+            shared | dict(zip(axes, point, strict=True)),
             choice.n_clusters,
         )
         for point in itertools.product(*axes.values())

@@ -1,0 +1,113 @@
+"""Run a grid, find its fronts, and reassign the cells of each method's suggested setting."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from sczoo.errors import SczooError
+from sczoo.planning import make_plan
+from sczoo.progress import Progress
+from sczoo.request import Request
+from sczoo.results import Results, Run
+from sczoo.running import Outcome, carry_out
+from sczoo.spreadsheets import write_csv
+from sczoo.sweep.criteria import MarkerOptions, store_criteria
+from sczoo.sweep.fronts import Sweep, load_sweep
+from sczoo.sweep.grid import Grid, expand_grid
+from sczoo.sweep.reassignment import compare, store_reassignment
+
+
+@dataclass(frozen=True)
+class SweepOutcome:
+    """`sweeps` has an entry for each dataset on which a run finished."""
+
+    outcome: Outcome
+    sweeps: dict[str, Sweep]
+
+
+def run_sweep(
+    request: Request,
+    grid: Grid | None = None,
+    options: MarkerOptions | None = None,
+    progress: Progress | None = None,
+) -> SweepOutcome:
+    """Run the request's methods at each point of the grid, by default the paper's."""
+    if request.task != "cluster":
+        raise SczooError("A sweep judges clusters, so its task must be 'cluster'.")
+    options, progress = options or MarkerOptions(), progress or Progress()
+    choices = expand_grid(request.methods, grid, request.methods_dirs, fixed=request.params)
+    plan = make_plan(replace(request, methods=choices), progress)
+    # Before the runs, so that a fault shows early and an interrupted sweep can be reported.
+    planned = Results(plan.store.folder)
+    _record(planned.runs_of(plan.series), options, progress)
+    return _analyse(carry_out(plan, progress, max_jobs=request.jobs), progress)
+
+
+def analyse_sweep(
+    outcome: Outcome, options: MarkerOptions | None = None, progress: Progress | None = None
+) -> SweepOutcome:
+    """Treat runs that were made already, such as a study's, as a sweep."""
+    progress = progress or Progress()
+    _record(outcome.runs, options or MarkerOptions(), progress)
+    return _analyse(outcome, progress)
+
+
+def _record(runs: list[Run], options: MarkerOptions, progress: Progress) -> None:
+    for name, dataset in {run.dataset.name: run.dataset for run in runs}.items():
+        criteria = options.criteria_for(dataset)
+        progress.note(f"{name}: {criteria.note}")
+        store_criteria(dataset, criteria, [run.series for run in runs if run.dataset.name == name])
+
+
+def _analyse(outcome: Outcome, progress: Progress) -> SweepOutcome:
+    results = outcome.results
+    found = {name: load_sweep(results, name, progress) for name in results.datasets}
+    sweeps = {name: sweep for name, sweep in found.items() if sweep}
+    if not sweeps:
+        return SweepOutcome(outcome, {})
+    cells = [_suggested_cells(sweep, progress) for sweep in sweeps.values()]
+    write_csv(pd.concat(cells), results.folder / "suggested.csv")
+    settings = pd.concat(sweep.settings for sweep in sweeps.values())
+    write_csv(settings.drop(columns="params"), results.folder / "sweep.csv")
+    results.write_scores()
+    asked = {run.dataset.name for run in outcome.runs}
+    return SweepOutcome(
+        replace(outcome, results=Results(results.folder)),
+        {name: sweep for name, sweep in sweeps.items() if name in asked},
+    )
+
+
+def reassign_suggestions(sweep: Sweep) -> list[tuple[Run, Run]]:
+    parents = map(sweep.run, sweep.suggestions["run_id"])
+    return [(parent, store_reassignment(parent, sweep.measurer)) for parent in parents]
+
+
+def suggestions_compared(
+    sweep: Sweep, pairs: list[tuple[Run, Run]], progress: Progress | None = None
+) -> pd.DataFrame:
+    """`compare`'s rows for the suggested settings, each with a `title`."""
+    wanted = sweep.suggestions.assign(title=lambda rows: rows["method"] + ", " + rows["setting"])
+    return (
+        wanted[["title", "run_id", "labelling"]]
+        .rename(columns={"run_id": "parent"})
+        .merge(compare(pairs, sweep.measurer, progress), on=["parent", "labelling"])
+    )
+
+
+def _suggested_cells(sweep: Sweep, progress: Progress) -> pd.DataFrame:
+    """The suggested clusters under the cells' own names, in the order of the user's file."""
+    activity = f"Reassigning cells of {sweep.dataset.name}"
+    progress.working(activity)
+    pairs = reassign_suggestions(sweep)
+    progress.done(activity)
+    if not pairs:
+        return pd.DataFrame(columns=["dataset", "cell", "cluster", "reassigned"])
+    cells, labelling = sweep.dataset.cells, sweep.suggestions["labelling"].iloc[0]
+    before, after = (run.labels()[labelling] for run in pairs[0])
+    table = pd.DataFrame(
+        {"dataset": sweep.dataset.name, "cell": cells["name"], "cluster": before}
+        | {"reassigned": after}
+    )
+    if (coordinates := sweep.dataset.spatial()) is not None:
+        table[["x", "y"]] = coordinates[:, :2]
+    return table.loc[cells["source_row"].sort_values().index]

@@ -1,0 +1,97 @@
+"""Whether cells express their own cluster's markers, and moving those that do not."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+# Each cluster's marker genes, as columns of the expression matrix.
+Markers = Mapping[Hashable, Sequence[int]]
+
+REASSIGNMENT_THRESHOLD = 0.1
+NUMBERS_PER_BLOCK = 2**21
+
+
+def marker_coherence(expression: ArrayLike, labels: ArrayLike, markers: Markers) -> dict[str, float]:
+    """Score a labelling of cells x genes of log-normalised, not negative, values.
+
+    Returns:
+        `cmc`: the share of its cluster's markers that a cell expresses, averaged within each
+        cluster that has cells and then over those; `cmc_weighted`: the same over all cells.
+        `mer`: the share of cells whose sum over another cluster's markers beats their own's.
+        `marker_zero_cells`: the number of cells that express no marker of any cluster.
+    """
+    sums = _marker_sums(expression, labels, markers)
+    sizes = np.bincount(sums.cluster)
+    shares = np.bincount(sums.cluster, sums.detected_share)[sizes > 0] / sizes[sizes > 0]
+    return {
+        "cmc": float(shares.mean()),
+        "cmc_weighted": float(sums.detected_share.mean()),
+        "mer": float(np.mean((sums.best > sums.own) & (sums.best > 0))),
+        "marker_zero_cells": int((sums.best <= 0).sum()),
+    }
+
+
+def reassign(
+    expression: ArrayLike,
+    labels: ArrayLike,
+    markers: Markers,
+    *,
+    threshold: float = REASSIGNMENT_THRESHOLD,
+) -> np.ndarray:
+    """Move each cell to the cluster whose markers sum highest in it, if by more than `threshold`.
+
+    Of several such clusters, the first in `markers` takes it.
+    """
+    sums = _marker_sums(expression, labels, markers)
+    moves = (sums.best - sums.own > threshold) & (sums.best > 0)
+    return pd.Index(markers).to_numpy()[np.where(moves, sums.best_cluster, sums.cluster)]
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """One entry for each cell. Clusters are positions in the markers."""
+
+    cluster: np.ndarray
+    own: np.ndarray
+    best_cluster: np.ndarray
+    best: np.ndarray
+    detected_share: np.ndarray
+
+
+def marker_matrix(markers: Markers, n_genes: int) -> sparse.csr_array:
+    """Clusters x genes, with 1 for a marker."""
+    genes = [np.unique(np.asarray(columns, dtype=int)) for columns in markers.values()]
+    flat = np.concatenate([np.empty(0, dtype=int), *genes])
+    if ((flat < 0) | (flat >= n_genes)).any():
+        raise ValueError(f"Genes must be columns from 0 to {n_genes - 1}.")
+    starts = np.cumsum([0, *map(len, genes)])
+    return sparse.csr_array((np.ones(len(flat)), flat, starts), shape=(len(genes), n_genes))
+
+
+def _marker_sums(expression: ArrayLike, labels: ArrayLike, markers: Markers) -> _Sums:
+    by_gene = sparse.csc_array(expression)
+    n_cells, n_genes = by_gene.shape
+    chosen = marker_matrix(markers, n_genes)
+    n_markers = np.diff(chosen.indptr)
+    cluster = pd.Index(markers).get_indexer(pd.Series(labels).to_numpy())
+    if len(cluster) != n_cells:
+        raise ValueError(f"labels must name all {n_cells} cells; got {len(cluster)}.")
+    if (cluster < 0).any() or not n_markers.all():
+        raise ValueError("markers must hold at least one gene for every cluster.")
+    used = np.unique(chosen.indices)
+    by_cell, chosen = by_gene[:, used].tocsr(), chosen[:, used]
+    own, best, detected = np.empty((3, n_cells))
+    best_cluster = np.empty(n_cells, dtype=int)
+    step = max(1, NUMBERS_PER_BLOCK // len(markers))
+    for start in range(0, n_cells, step):
+        rows = slice(start, start + step)
+        block = by_cell[rows]
+        sums = (block @ chosen.T).toarray()
+        own[rows] = sums[np.arange(len(sums)), cluster[rows]]
+        best[rows], best_cluster[rows] = sums.max(axis=1), sums.argmax(axis=1)
+        detected[rows] = (block.multiply(chosen[cluster[rows]]) > 0).sum(axis=1)
+    return _Sums(cluster, own, best_cluster, best, detected / n_markers[cluster])

@@ -1,0 +1,122 @@
+"""How tight and how far apart clusters lie in an embedding, by Euclidean distance."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+SILHOUETTE_CELLS = 10_000
+NUMBERS_PER_BLOCK = 2**20
+
+
+def silhouette(
+    embedding: ArrayLike, labels: ArrayLike, *, most_cells: int = SILHOUETTE_CELLS, seed: int = 0
+) -> float:
+    """The mean silhouette: exact up to `most_cells`, then that of `stratified_sample`.
+
+    NaN if there is one cluster, or every cell is alone in its own.
+    """
+    return silhouettes(embedding, [labels], most_cells=most_cells, seed=seed)[0]
+
+
+def silhouettes(
+    embedding: ArrayLike,
+    labellings: Sequence[ArrayLike],
+    *,
+    most_cells: int = SILHOUETTE_CELLS,
+    seed: int = 0,
+) -> list[float]:
+    """The `silhouette` of each labelling. Those of the same cells share their distances."""
+    points = np.asarray(embedding)
+    all_codes = [_codes(labels, points) for labels in labellings]
+    if len(points) <= most_cells:
+        return _exact_silhouettes(points, all_codes)
+    samples = [stratified_sample(codes, most_cells, seed) for codes in all_codes]
+    return [
+        _exact_silhouettes(points[rows], [np.unique(codes[rows], return_inverse=True)[1]])[0]
+        for codes, rows in zip(all_codes, samples, strict=True)
+    ]
+
+
+def stratified_sample(labels: ArrayLike, size: int, seed: int = 0) -> np.ndarray:
+    """The sorted rows of `size` cells, in which each cluster has its share to within one cell."""
+    codes, _ = pd.factorize(pd.Series(labels).to_numpy())
+    shuffled = np.random.default_rng(seed).permutation(len(codes))
+    by_cluster = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    size = min(size, len(codes))
+    return np.sort(by_cluster[np.arange(size) * len(codes) // size])
+
+
+def davies_bouldin(embedding: ArrayLike, labels: ArrayLike) -> float:
+    """The exact Davies-Bouldin index; lower is better. NaN where `silhouette` is."""
+    points = np.asarray(embedding)
+    codes = _codes(labels, points)
+    sizes = np.bincount(codes)
+    if not 1 < len(sizes) < len(points):
+        return np.nan
+    blocks = list(_blocks(len(points), points.shape[1]))
+    members = _membership(codes)
+    centres = sum(members[:, rows] @ points[rows] for rows in blocks) / sizes[:, None]
+    radii = [np.linalg.norm(points[rows] - centres[codes[rows]], axis=1) for rows in blocks]
+    scatter = np.bincount(codes, np.concatenate(radii)) / sizes
+    worst = np.empty(len(sizes))
+    for rows, apart in _distances(centres):
+        apart[apart == 0] = np.inf
+        worst[rows] = ((scatter[:, None] + scatter[rows]) / apart).max(axis=0)
+    return float(worst.mean())
+
+
+def _codes(labels: ArrayLike, points: np.ndarray) -> np.ndarray:
+    codes, _ = pd.factorize(pd.Series(labels).to_numpy())
+    if points.ndim != 2 or len(codes) != len(points) or (codes < 0).any():
+        raise ValueError(
+            "embedding must be cells x dimensions, with a label for every cell; "
+            f"got shape {points.shape} and {(codes >= 0).sum()} labels."
+        )
+    return codes
+
+
+def _membership(codes: np.ndarray) -> sparse.csc_array:
+    """Clusters x cells."""
+    return sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+
+
+def _blocks(length: int, width: int) -> Iterator[slice]:
+    step = max(1, NUMBERS_PER_BLOCK // width)
+    return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def _distances(points: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield a slice of the points, with the distances from all points (rows) to those."""
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    # With these two columns, one product gives |a|^2 + |b|^2 - 2ab.
+    norms, ones = np.square(centred).sum(axis=1), np.ones(len(points))
+    left = np.column_stack([centred, norms, ones])
+    for rows in _blocks(len(points), len(points)):
+        squares = left @ np.column_stack([-2 * centred[rows], ones[rows], norms[rows]]).T
+        # What is left of the distance between equal points is rounding error.
+        squares[squares < 1e-13 * norms[rows]] = 0
+        yield rows, np.sqrt(squares, out=squares)
+
+
+def _exact_silhouettes(points: np.ndarray, all_codes: list[np.ndarray]) -> list[float]:
+    members = {
+        place: _membership(codes)
+        for place, codes in enumerate(all_codes)
+        if 0 < codes.max() < len(points) - 1
+    }
+    sizes = {place: np.bincount(all_codes[place]) for place in members}
+    totals = np.array([0 if place in members else np.nan for place in range(len(all_codes))], float)
+    for rows, distances in _distances(points) if members else []:
+        for place, membership in members.items():
+            own = all_codes[place][rows], np.arange(distances.shape[1])
+            sums, companions = membership @ distances, sizes[place][own[0]] - 1
+            inside = sums[own] / np.maximum(companions, 1)
+            sums[own] = np.inf
+            nearest = (sums / sizes[place][:, None]).min(axis=0)
+            larger = np.maximum(inside, nearest)
+            counted = (companions > 0) & (larger > 0)
+            totals[place] += ((nearest - inside)[counted] / larger[counted]).sum()
+    return (totals / len(points)).tolist()
