@@ -3,12 +3,43 @@
 import contextlib
 import os
 import shutil
+import socket
 import stat
 import uuid
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
+
 PARTIAL_PREFIX = ".partial-"
+
+
+def _prefix_of_this_machine() -> str:
+    return f"{PARTIAL_PREFIX}{zlib.crc32(socket.gethostname().encode()):08x}-"
+
+
+def _partial_name() -> str:
+    return f"{_prefix_of_this_machine()}{os.getpid()}-{uuid.uuid4().hex[:16]}"
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the partial files in `folder` of this machine's processes that are no more."""
+    for path in folder.glob(f"{_prefix_of_this_machine()}[0-9]*-*"):
+        if not psutil.pid_exists(int(path.name.split("-")[2])):
+            remove(path)
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A temporary folder for large files. One that a killed process left goes with the next."""
+    remove_abandoned(parent)
+    folder = parent / _partial_name()
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        remove(folder)
 
 
 @contextlib.contextmanager
@@ -18,7 +49,7 @@ def atomically(target: Path) -> Iterator[Path]:
     A file replaces an older one. A folder never does: folders are named by their content.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{target.suffix}")
+    partial = target.with_name(_partial_name() + target.suffix)
     try:
         yield partial
         for path in (partial, *partial.rglob("*")):

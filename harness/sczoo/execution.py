@@ -1,10 +1,13 @@
 """Make one attempt at a job: stage its folders, run it, judge the outcome and store it."""
 
 import contextlib
+import errno
 import importlib.metadata
+import os
 import re
 import shutil
 import signal
+import tempfile
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +19,7 @@ import h5py
 import pandas as pd
 from filelock import Timeout
 
-from sczoo.atomic import PARTIAL_PREFIX, remove
+from sczoo.atomic import PARTIAL_PREFIX, remove, remove_abandoned
 from sczoo.contract import NOT_APPLICABLE_EXIT_CODE, Status
 from sczoo.errors import InvalidOutputError
 from sczoo.hardware import Gpu, describe_machine
@@ -33,6 +36,8 @@ GPU_MEMORY_SIGNS = re.compile(
 )
 MEMORY_SIGNS = re.compile(r"MemoryError|cannot allocate vector|can't allocate memory|bad_alloc")
 SIGNS_WITHIN_CHARACTERS = 4000
+SIGNAL_GRACE_SECONDS = 1
+LEAST_FREE_BYTES = 2**16
 
 
 def describe_attempt(recipe: Recipe, method: str, status: Status, **fields: Any) -> Attempt:
@@ -72,6 +77,8 @@ def clean_up_after_killed(store: Store, runtime: Runtime) -> None:
     for work in (store.work / "runs").glob("*"):
         with contextlib.suppress(Timeout), store.lock(work.name).acquire(timeout=0):
             _clear(store, runtime, work)
+    for folder in (".", "inputs", "datasets", "sources"):
+        remove_abandoned(store.folder / folder)
 
 
 def _clear(store: Store, runtime: Runtime, work: Path) -> None:
@@ -105,8 +112,7 @@ def execute_job(
     stop: threading.Event,
 ) -> Attempt:
     with _claim(store, job.run_id, stop):
-        earlier = store.counting_attempt(job.run_id)
-        if earlier and earlier[0].status == "ok":  # Another harness got there first.
+        if job.is_answered(store) and (earlier := store.counting_attempt(job.run_id)):
             return earlier[0]
         work = store.work / "runs" / job.run_id
         if work.exists():
@@ -117,7 +123,13 @@ def execute_job(
             ended = runtime.execute(
                 Launch(method, image, job.task, work, job.weights_folder, job.limits, gpu, stop)
             )
+            _raise_if_stopped_with_us(ended, stop)
             status, cause, output = _judge(store, job, work / "output", ended)
+            if status != "ok" or _is_cut_short(work / "output"):
+                _require_space(work)
+            # The output is in memory now, and its stored form may need the room.
+            for part in [] if ended.lost else list(work.iterdir()):
+                remove(part)
             attempt = describe_attempt(
                 job.recipe,
                 job.method,
@@ -130,10 +142,9 @@ def execute_job(
                 exit_code=ended.code,
                 limits=job.limits,
                 isolated=runtime.isolated,
-                image=image,
+                image=image | ended.sandbox,
                 weights=job.weights_record,
-                hardware=describe_machine()
-                | ({"gpu": gpu.name, "driver": gpu.driver} if gpu else {}),
+                hardware=_describe_place(gpu),
             )
             store_attempt(store, attempt, ended.log, output)
         except BaseException:
@@ -143,6 +154,44 @@ def execute_job(
         if not ended.lost:
             remove(work)
         return attempt
+
+
+def _describe_place(gpu: Gpu | None) -> dict[str, Any]:
+    place: dict[str, Any] = dict(describe_machine())
+    if gpu:
+        place |= {"gpu": gpu.name, "driver": gpu.driver}
+    if job_id := os.environ.get("SLURM_JOB_ID"):
+        place |= {"slurm_job": job_id, "node": os.environ.get("SLURMD_NODENAME", "")}
+    return place
+
+
+def _raise_if_stopped_with_us(ended: Exit, stop: threading.Event) -> None:
+    """A scheduler signals all of a job's processes, and the method may be the first to hear."""
+    by_signal = (ended.code or 0) > 128 and not (ended.timed_out or ended.out_of_memory)
+    if by_signal and stop.wait(SIGNAL_GRACE_SECONDS):
+        raise StoppedError
+
+
+def _is_cut_short(output: Path) -> bool:
+    """A method may not notice a failed write, and a table can lose the end of its last value."""
+    for table in (output / "labels.csv", output / "embedding.csv"):
+        if table.is_file() and not table.is_symlink() and (size := table.stat().st_size):
+            with contextlib.suppress(PermissionError), table.open("rb") as file:
+                file.seek(size - 1)
+                if file.read() != b"\n":
+                    return True
+    return False
+
+
+def _require_space(work: Path) -> None:
+    """What a full disk did to a run is not its result. Only a write tells of a quota."""
+    try:
+        with tempfile.TemporaryFile(dir=work, buffering=0) as file:
+            if file.write(os.urandom(LEAST_FREE_BYTES)) != LEAST_FREE_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(work)) from error
 
 
 def _stage(store: Store, job: Job, work: Path, *, may_link: bool) -> None:

@@ -1,24 +1,27 @@
 """Work out which runs a request stands for, before anything is built."""
 
-import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sczoo.contract import Device, Status, Task
+from sczoo.archive.reading import open_archive
+from sczoo.contract import Status, Task
 from sczoo.errors import SczooError, UnavailableError
-from sczoo.hardware import Gpu, visible_gpus
+from sczoo.executors.queue import look_at_queue
+from sczoo.hardware import Gpu
 from sczoo.hashing import hash_json
 from sczoo.methods import Method
+from sczoo.placement import Placement
 from sczoo.progress import Progress
 from sczoo.records import Attempt, Limits, Recipe, Series
-from sczoo.request import Request, Selected, select_methods
-from sczoo.runtimes import open_runtime
+from sczoo.request import Request, RunOptions, Selected, select_methods
 from sczoo.runtimes.base import Runtime
 from sczoo.staging import StagedDataset
 from sczoo.store import Store
+from sczoo.stored_data import names_stored_data, stored_datasets
+from sczoo.transfers import split_off_downloads, weights_to_download
 from sczoo.weights import Weights, resolve_weights
 from sczoo_datasets import Dataset, prepare_each
 
@@ -27,7 +30,10 @@ PREPARING = "Preparing data"
 
 @dataclass(frozen=True)
 class Job:
-    """One run to make. With the results folder, it is all that another machine needs."""
+    """One run to make. With the results folder, it is all that another machine needs.
+
+    `earlier` is the number of attempts that the run had when it was planned.
+    """
 
     run_id: str
     title: str
@@ -37,20 +43,55 @@ class Job:
     limits: Limits
     weights_folder: Path | None = None
     weights_record: dict[str, Any] = field(default_factory=dict)
+    earlier: int = 0
+
+    def is_answered(self, store: Store) -> bool:
+        """Whether an attempt since then, perhaps another harness's, leaves nothing to do."""
+        counting = store.counting_attempt(self.run_id)
+        is_old = len(store.attempts(self.run_id)) <= self.earlier
+        return not needs_attempt(counting[0] if counting else None, self.limits, retry=is_old)
 
 
 @dataclass
 class Plan:
-    """`optional` holds the methods that only `all` chose, which may be unavailable."""
+    """`optional` holds the methods that only `all` chose, which may be unavailable.
+
+    Only a dry run fills `downloads`, `unread` and `methods_on_unread`.
+    """
 
     store: Store
     runtime: Runtime
+    options: RunOptions
     gpus: list[Gpu] = field(default_factory=list)
     series: list[Series] = field(default_factory=list)
     methods: dict[str, Method] = field(default_factory=dict)
     optional: set[str] = field(default_factory=set)
     to_run: dict[str, Job] = field(default_factory=dict)
     stored: set[str] = field(default_factory=set)
+    downloads: list[str] = field(default_factory=list)
+    unread: dict[str, int] = field(default_factory=dict)
+    methods_on_unread: set[str] = field(default_factory=set)
+
+    @classmethod
+    def begin(cls, placement: Placement) -> "Plan":
+        store = Store(placement.options.out)
+        store.index()
+        if not placement.dry_run:
+            look_at_queue(store)
+        return cls(store, placement.runtime, placement.options, placement.gpus)
+
+    def add(self, job: Job) -> bool:
+        """Count the job as stored or as to run, and say whether it is to run."""
+        counting = self.store.counting_attempt(job.run_id)
+        if needs_attempt(counting[0] if counting else None, job.limits, retry=self.options.retry):
+            self.to_run[job.run_id] = replace(job, earlier=len(self.store.attempts(job.run_id)))
+        else:
+            self.stored.add(job.run_id)
+        return job.run_id in self.to_run
+
+    def is_queued(self, run_id: str) -> bool:
+        job = None if self.options.wait else self.to_run.get(run_id)
+        return job is not None and not job.is_answered(self.store)
 
 
 def needs_attempt(earlier: Attempt | None, limits: Limits, *, retry: bool) -> bool:
@@ -75,26 +116,16 @@ class _Planner:
     def __init__(self, request: Request, progress: Progress, *, dry_run: bool) -> None:
         self.request, self.progress, self.dry_run = request, progress, dry_run
         self.selected = select_methods(request)
-        self.plan = Plan(Store(request.out), open_runtime(request.runtime))
-        self.plan.store.index()
+        self.archive = open_archive(request.images, progress) if request.images else None
+        self.placement = Placement(request, progress, self.archive, dry_run=dry_run)
+        self.plan = Plan.begin(self.placement)
         self.plan.methods = {chosen.method.name: chosen.method for chosen in self.selected}
         named = {chosen.method.name for chosen in self.selected if chosen.by_name}
         self.plan.optional = self.plan.methods.keys() - named
         self.sources: dict[str, Any] = {}
-        self.limits = Limits(
-            timeout=request.timeout,
-            memory=request.memory or self.plan.runtime.capacity()[1],
-            threads=request.threads,
-        )
+        self.weights: dict[int, Weights | UnavailableError | None] = {}
 
     def make(self) -> Plan:
-        if not self.plan.runtime.isolated:
-            self.progress.note(
-                "Methods run without containers, so results are marked not isolated."
-            )
-        if self.request.device == "gpu" and not visible_gpus():
-            raise SczooError("--device gpu: nvidia-smi lists no GPU. `sczoo doctor` says more.")
-        visible_gpus(self.request.gpus)
         asked: dict[tuple[str, ...], Series] = {}
         self.progress.working(PREPARING)
         for staged in map(self._stage, self._datasets()):
@@ -108,9 +139,31 @@ class _Planner:
         return self.plan
 
     def _datasets(self) -> Iterator[Dataset]:
-        names = [str(entry) for entry in self.request.data if not isinstance(entry, Dataset)]
-        prepared = prepare_each(names, self.request.data_options) if names else ()
-        return chain(prepared, (entry for entry in self.request.data if isinstance(entry, Dataset)))
+        data = self.request.data
+        stored = [str(entry) for entry in data if names_stored_data(entry)]
+        names = [str(e) for e in data if not (isinstance(e, Dataset) or names_stored_data(e))]
+        if self.dry_run:
+            names, downloads = split_off_downloads(names, self.progress)
+            self.plan.downloads += downloads.values()
+            self._plan_unread(list(downloads))
+        return chain(
+            prepare_each(names, self.request.data_options) if names else (),
+            *(stored_datasets(self.plan.store, entry) for entry in stored),
+            (entry for entry in data if isinstance(entry, Dataset)),
+        )
+
+    def _plan_unread(self, datasets: list[str]) -> None:
+        able = []
+        for chosen in self.selected if datasets else []:
+            try:
+                if reason := self.plan.runtime.why_unavailable(chosen.method):
+                    raise UnavailableError(reason)
+                self._weights(chosen)
+                able.append(chosen.method.name)
+            except UnavailableError as error:
+                self.progress.note(f"{chosen.method.name} is unavailable: {error}")
+        self.plan.methods_on_unread = set(able)
+        self.plan.unread = dict.fromkeys(datasets, len(able) * self.request.seeds)
 
     def _stage(self, dataset: Dataset) -> StagedDataset:
         self.progress.working(PREPARING, dataset.name)
@@ -217,39 +270,41 @@ class _Planner:
         return planned
 
     def _weights(self, chosen: Selected) -> Weights | None:
-        if (spec := chosen.method.manifest.weights) is None:
+        # Checking them reads every byte, so it is done once and not for each dataset.
+        if id(chosen) not in self.weights:
+            try:
+                self.weights[id(chosen)] = self._find_weights(chosen)
+            except UnavailableError as error:
+                self.weights[id(chosen)] = error
+        if isinstance(found := self.weights[id(chosen)], UnavailableError):
+            raise found
+        return found
+
+    def _find_weights(self, chosen: Selected) -> Weights | None:
+        name, spec, folder = (
+            chosen.method.name,
+            chosen.method.manifest.weights,
+            self.request.weights,
+        )
+        if spec is None:
             return None
-        activity = f"Finding the weights of {chosen.method.name}"
+        activity = f"Finding the weights of {name}"
         try:
-            return resolve_weights(
-                chosen.method.name,
+            if self.archive and not folder:
+                folder = self.archive.weights_of(name, unpack=not self.dry_run)
+            weights = resolve_weights(
+                name,
                 spec,
-                self.request.weights,
+                folder,
                 chosen.params,
                 download=not self.dry_run,
                 on_line=lambda line: self.progress.working(activity, line),
             )
         finally:
             self.progress.done(activity)
-
-    @functools.cached_property
-    def _device_of_gpu_methods(self) -> Device:
-        if self.request.device == "cpu":
-            return "cpu"
-        gpus, activity = visible_gpus(self.request.gpus), "Checking the GPUs"
-        problem = None if gpus else "No GPU was found."
-        for gpu in [] if self.dry_run else gpus:
-            problem = problem or self.plan.runtime.why_no_gpu(
-                gpu, lambda line: self.progress.working(activity, line)
-            )
-        self.progress.done(activity)
-        if problem is None:
-            self.plan.gpus = gpus
-            return "gpu"
-        if self.request.device == "gpu" or self.request.gpus:
-            raise SczooError(problem)
-        self.progress.note(f"{problem} All methods run on the CPU.")
-        return "cpu"
+        if self.dry_run and not (self.archive and self.archive.has_weights(weights.content_hash)):
+            self.plan.downloads += weights_to_download(name, spec, weights, folder)
+        return weights
 
     def _job(
         self,
@@ -260,6 +315,7 @@ class _Planner:
         seed: int,
     ) -> Job:
         method, record = chosen.method, staged.record
+        limits = self.placement.limits(method, self.request.threads)
         task = Task(
             task=self.request.task,
             seed=seed,
@@ -267,8 +323,8 @@ class _Planner:
             values=record.values,
             species=record.species,
             params=weights.params if weights else chosen.params,
-            threads=self.limits.threads,
-            device=self._device_of_gpu_methods if method.manifest.gpu else "cpu",
+            threads=limits.threads,
+            device=self.placement.device(method),
         )
         with_batch = record.has_batch and method.manifest.batch != "unused"
         recipe = Recipe(
@@ -283,16 +339,11 @@ class _Planner:
         )
         title = f"{series.title} on {staged.name}, seed {seed}"
         mounted = (weights.folder, weights.record) if weights else ()
-        return Job(recipe.run_id(), title, method.name, recipe, task, self.limits, *mounted)
+        return Job(recipe.run_id(), title, method.name, recipe, task, limits, *mounted)
 
     def _add(self, job: Job, staged: StagedDataset, method: Method) -> None:
         store = self.plan.store
-        earlier = store.counting_attempt(job.run_id)
-        if not needs_attempt(earlier[0] if earlier else None, job.limits, retry=self.request.retry):
-            self.plan.stored.add(job.run_id)
-            return
-        self.plan.to_run[job.run_id] = job
-        if not self.dry_run:
+        if self.plan.add(job) and not self.dry_run:
             store.add_source(method)
             staged.save_input(store, with_batch=job.recipe.input_hash != staged.record.input_hash)
             if job.recipe.training_hash:

@@ -4,21 +4,23 @@ Released folders must keep opening: add only fields with defaults, or raise FORM
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, StringConstraints
 
 from sczoo.contract import CONTRACT_VERSION, Device, Status, TaskName, Values
 from sczoo.hashing import hash_json
 
 FORMAT = 1
+# Paths are made of these, and a record may come from a stranger's archive.
+Digest = Annotated[str, StringConstraints(pattern=r"^[\w-]*$")]
 
 
 class DatasetRecord(BaseModel, frozen=True):
     name: str
     content_hash: str
-    input_hash: str
-    labels_hash: str | None
+    input_hash: Digest
+    labels_hash: Digest | None
     n_cells: int
     n_genes: int
     nonzeros: int
@@ -37,10 +39,10 @@ class Recipe(BaseModel, frozen=True):
 
     contract: int = CONTRACT_VERSION
     task: TaskName
-    input_hash: str
-    training_hash: str | None = None
-    source_hash: str
-    weights_hash: str | None = None
+    input_hash: Digest
+    training_hash: Digest | None = None
+    source_hash: Digest
+    weights_hash: Digest | None = None
     params: dict[str, Any]
     n_clusters: int | None
     seed: int
@@ -64,7 +66,7 @@ class Limits(BaseModel, frozen=True):
 
 class Attempt(BaseModel, frozen=True):
     format: int = FORMAT
-    run_id: str
+    run_id: Digest
     method: str
     recipe: Recipe
     status: Status
@@ -94,7 +96,7 @@ class Series(BaseModel):
     variant: str = ""
     family: str = "other"
     setting: str = ""
-    runs: dict[int, str] = {}
+    runs: dict[int, Digest] = {}
     skipped: Status | None = None
     cause: str = ""
 
@@ -111,5 +113,5 @@ class Index(BaseModel):
     """What is current: each dataset's folder under `datasets/`, and the series asked for."""
 
     format: int = FORMAT
-    datasets: dict[str, str] = {}
+    datasets: dict[str, Digest] = {}
     series: list[Series] = []

@@ -1,9 +1,12 @@
 """Carry out a request from start to finish."""
 
+import contextlib
 from dataclasses import dataclass
 
+from sczoo.errors import SczooError
 from sczoo.execution import clean_up_after_killed
 from sczoo.executors.pool import build_all, run_in_pool
+from sczoo.executors.slurm import run_on_slurm
 from sczoo.planning import Plan, make_plan
 from sczoo.progress import Progress
 from sczoo.request import Request
@@ -29,9 +32,14 @@ def carry_out(plan: Plan, progress: Progress, *, max_jobs: int | None = None) ->
     clean_up_after_killed(plan.store, plan.runtime)
     progress.planned(len(plan.to_run), len(plan.stored))
     try:
-        run_in_pool(plan, build_all(plan, progress), progress, max_jobs=max_jobs)
-    except KeyboardInterrupt:
-        Results(plan.store.folder).write_scores()
+        images = build_all(plan, progress)
+        if plan.options.executor == "slurm":
+            run_on_slurm(plan, images, progress)
+        else:
+            run_in_pool(plan, images, progress, max_jobs=max_jobs)
+    except (KeyboardInterrupt, SczooError, OSError):
+        with contextlib.suppress(OSError):  # A full disk may be why we are here.
+            Results(plan.store.folder).write_scores()
         raise
     return conclude(plan)
 
@@ -39,7 +47,11 @@ def carry_out(plan: Plan, progress: Progress, *, max_jobs: int | None = None) ->
 def conclude(plan: Plan) -> Outcome:
     results = Results(plan.store.folder)
     results.write_scores()
-    runs = results.runs_of(plan.series)
+    # A failure that Slurm has yet to try again is not this command's result.
+    runs = [
+        Run(run.dataset, run.series, run.seed) if plan.is_queued(run.run_id) else run
+        for run in results.runs_of(plan.series)
+    ]
     failures = [
         run
         for run in runs

@@ -10,6 +10,7 @@ import click
 
 Command = Callable[..., Any]
 SMALLEST_MEMORY = 8 * 2**20
+MOST_SEEDS = 10_000
 
 out_option = click.option(
     "--out",
@@ -26,7 +27,12 @@ methods_dir_option = click.option(
     help="A folder of method folders, added to ours.",
 )
 runtime_option = click.option(
-    "--runtime", metavar="NAME", help="docker or local. Default: docker where it is installed."
+    "--runtime",
+    metavar="NAME",
+    help="docker, apptainer or local. Default: the first of them that is installed.",
+)
+wait_option = click.option(
+    "--wait/--no-wait", default=True, help="With --no-wait, exit once Slurm has the jobs."
 )
 weights_option = click.option(
     "--weights", type=click.Path(path_type=Path), help="A folder of model weights."
@@ -56,12 +62,18 @@ def parse_params(_context: object, _option: object, pairs: tuple[str, ...]) -> d
 
 
 _POSITIVE = click.IntRange(min=1)
-_EXECUTION_OPTIONS = [
-    methods_dir_option,
+_PLACEMENT_OPTIONS = [
     weights_option,
     runtime_option,
+    click.option(
+        "--executor",
+        type=click.Choice(["pool", "slurm"]),
+        default="pool",
+        help="Run on this machine (the default), or as Slurm job arrays.",
+    ),
+    click.option("--partition", metavar="NAME", help="The Slurm partition."),
+    click.option("--account", metavar="NAME", help="The Slurm account."),
     click.option("--jobs", type=_POSITIVE, help="Runs at a time. Default: cores / threads."),
-    click.option("--threads", type=_POSITIVE, default=1, show_default=True, help="For each run."),
     click.option(
         "--device", type=click.Choice(["cpu", "gpu"]), help="Default: a GPU if one works."
     ),
@@ -76,10 +88,30 @@ _EXECUTION_OPTIONS = [
     ),
     click.option("--memory", metavar="8G", type=parse_memory, help="Memory limit for each run."),
     click.option("--retry", is_flag=True, help="Try failed runs again."),
+]
+_EXECUTION_OPTIONS = [
+    methods_dir_option,
+    click.option(
+        "--images",
+        metavar="ARCHIVE",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Take images and weights from this archive.",
+    ),
+    click.option("--threads", type=_POSITIVE, default=1, show_default=True, help="For each run."),
+    *_PLACEMENT_OPTIONS,
     out_option,
 ]
 
 
+def _with_options(command: Command, options: list[Command]) -> Command:
+    return functools.reduce(lambda inner, add: add(inner), reversed(options), command)
+
+
+def placement_options(command: Command) -> Command:
+    """Add the options that a rerun takes too, each named after its field in `RunOptions`."""
+    return _with_options(command, _PLACEMENT_OPTIONS)
+
+
 def execution_options(command: Command) -> Command:
     """Add the options on where and how runs are made, each named after its field in `Request`."""
-    return functools.reduce(lambda inner, add: add(inner), reversed(_EXECUTION_OPTIONS), command)
+    return _with_options(command, _EXECUTION_OPTIONS)

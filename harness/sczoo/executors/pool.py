@@ -78,7 +78,7 @@ def run_in_pool(plan: Plan, images: Images, progress: Progress, *, max_jobs: int
     if not waiting:
         return
     cores, memory = plan.runtime.capacity()
-    slots = max_jobs or max(1, cores // waiting[0].limits.threads)
+    slots = max_jobs or cores
     needs = {job.run_id: _expected_memory(plan, job, memory) for job in waiting}
     free_gpus = list(plan.gpus)
     running: dict[Future[Attempt], tuple[Job, Gpu | None]] = {}
@@ -86,7 +86,9 @@ def run_in_pool(plan: Plan, images: Images, progress: Progress, *, max_jobs: int
     def fits(job: Job) -> bool:
         in_use = sum(needs[other.run_id] for other, _ in running.values())
         has_device = job.task.device == "cpu" or bool(free_gpus)
-        return len(running) < slots and has_device and in_use + needs[job.run_id] <= memory
+        busy = sum(other.limits.threads for other, _ in running.values())
+        has_cores = len(running) < max_jobs if max_jobs else busy + job.limits.threads <= cores
+        return (has_cores or not running) and has_device and in_use + needs[job.run_id] <= memory
 
     with _stoppable_threads(slots) as (threads, stop):
         while waiting or running:
@@ -102,7 +104,9 @@ def run_in_pool(plan: Plan, images: Images, progress: Progress, *, max_jobs: int
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 ended, gpu = running.pop(future)
                 free_gpus += [gpu] if gpu else []
-                progress.finished(ended.title, future.result())
+                progress.finished(ended.title, attempt := future.result())
+                if attempt.status == "lost":  # Rather than lose every other run in turn.
+                    plan.runtime.require_answer()
 
 
 def _expected_memory(plan: Plan, job: Job, total: int) -> int:

@@ -1,10 +1,11 @@
-"""The ways to run a method: in Docker, or as a plain process."""
+"""The ways to run a method: in Docker, under Apptainer, or as a plain process."""
 
 import os
 import shutil
 
 from sczoo.errors import SczooError
 from sczoo.runtimes.base import Runtime
+from sczoo.runtimes.saved import SavedImages
 from sczoo_datasets.errors import unknown_name
 
 
@@ -12,16 +13,27 @@ def engine_is_installed() -> bool:
     return bool(shutil.which("docker") or os.environ.get("DOCKER_HOST"))
 
 
-def open_runtime(name: str | None = None) -> Runtime:
-    """Docker where it is installed. An engine that refuses us is an error, never a fallback."""
-    match name or ("docker" if engine_is_installed() else "local"):
+def default_runtime(*, on_cluster: bool = False) -> str:
+    """Docker where it is installed; but its images stay on one machine, unlike Apptainer's."""
+    if shutil.which("apptainer") and (on_cluster or not engine_is_installed()):
+        return "apptainer"
+    return "docker" if engine_is_installed() else "local"
+
+
+def open_runtime(name: str | None = None, saved: SavedImages | None = None) -> Runtime:
+    """An engine that refuses us is an error, never a fallback. `saved` images need no build."""
+    match name or default_runtime():
         case "docker":
             from sczoo.runtimes.engine import DockerRuntime
 
-            return DockerRuntime()
+            return DockerRuntime(saved)
+        case "apptainer":
+            from sczoo.runtimes.apptainer import ApptainerRuntime
+
+            return ApptainerRuntime(saved)
         case "local":
             from sczoo.runtimes.local import LocalRuntime
 
             return LocalRuntime()
         case other:
-            raise SczooError(unknown_name("runtime", other, ["docker", "local"]))
+            raise SczooError(unknown_name("runtime", other, ["docker", "apptainer", "local"]))

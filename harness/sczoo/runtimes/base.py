@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Launch:
 
 @dataclass
 class Exit:
-    """How a start ended. `lost` says why there is no answer."""
+    """How a start ended. `lost` says why there is no answer; `sandbox`, what a site allowed."""
 
     code: int | None = None
     log: str = ""
@@ -48,6 +48,7 @@ class Exit:
     timed_out: bool = False
     out_of_memory: bool = False
     lost: str = ""
+    sandbox: dict[str, Any] = field(default_factory=dict)
 
 
 class Runtime(ABC):
@@ -61,12 +62,23 @@ class Runtime(ABC):
     def why_unavailable(self, method: Method) -> str | None:
         return None
 
+    def require_answer(self) -> None:
+        """Raise `SczooError` if no run could be made just now."""
+        return
+
     def why_no_gpu(self, gpu: Gpu, on_line: OnLine) -> str | None:
         """Say why a method would not see this GPU."""
         return None
 
     @abstractmethod
     def is_built(self, method: Method) -> bool: ...
+
+    def takes_from_archive(self, method: Method) -> bool:
+        return False
+
+    def still_to_build(self, method: Method) -> list[str]:
+        """In words, what `build` would do."""
+        return [] if self.is_built(method) else [f"the packages of {method.manifest.stack}"]
 
     @abstractmethod
     def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:

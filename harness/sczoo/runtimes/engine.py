@@ -1,7 +1,9 @@
 """Run methods in containers of a Docker engine."""
 
 import contextlib
+import threading
 import time
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,8 @@ from sczoo.methods import Method
 from sczoo.runtimes.base import LOG_BYTES, POLL_SECONDS, Exit, Launch, Runtime, StoppedError
 from sczoo.runtimes.commands import OnLine
 from sczoo.runtimes.images import BASE_LABEL, build_image, has_image
-from sczoo.sources import find_stack
+from sczoo.runtimes.saved import SavedImages, load_into_engine
+from sczoo.sources import Source, find_stack
 from sczoo_datasets.locations import cache_home
 
 WORK_LABEL = "org.sczoo.work"
@@ -40,6 +43,14 @@ def _explain_refusal(error: Exception) -> str:
     )
 
 
+@contextlib.contextmanager
+def explaining_refusal() -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, RequestException) as error:
+        raise SczooError(_explain_refusal(error)) from error
+
+
 def _gpu_request(gpu: Gpu) -> list[DeviceRequest]:
     return [DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])]
 
@@ -48,12 +59,16 @@ class DockerRuntime(Runtime):
     name = "docker"
     isolated = True
 
-    def __init__(self) -> None:
-        try:
+    def __init__(self, saved: SavedImages | None = None) -> None:
+        self.saved = saved
+        self._loading = threading.Lock()
+        with explaining_refusal():
             self.client = docker.from_env(timeout=ANSWER_SECONDS)
             self.engine = self.client.info()
-        except (DockerException, RequestException) as error:
-            raise SczooError(_explain_refusal(error)) from error
+
+    def require_answer(self) -> None:
+        with explaining_refusal():
+            self.client.ping()
 
     def has_security_option(self, name: str) -> bool:
         options = self.engine.get("SecurityOptions") or []
@@ -64,16 +79,46 @@ class DockerRuntime(Runtime):
         return min(self.engine["NCPU"], usable_cores()), self.engine["MemTotal"]
 
     def is_built(self, method: Method) -> bool:
-        return has_image(self.client, method.source.tag)
+        with explaining_refusal():
+            return has_image(self.client, method.source.tag)
+
+    def takes_from_archive(self, method: Method) -> bool:
+        return self._saved_reference(method.source) is not None
+
+    def still_to_build(self, method: Method) -> list[str]:
+        return self.missing_images(method.source)
+
+    def missing_images(self, source: Source) -> list[str]:
+        with explaining_refusal():
+            if has_image(self.client, source.tag):
+                return []
+        if self._saved_reference(source):
+            return [f"{source.tag}, loaded from the archive"]
+        beneath = [line for stack in source.stacks.values() for line in self.missing_images(stack)]
+        return [*beneath, source.tag]
+
+    def _saved_reference(self, source: Source) -> str | None:
+        image = self.saved and self.saved.images.get(source.tag)
+        return image.reference if image and image.layers else None
 
     def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:
-        try:
-            image = self.client.images.get(build_image(self.client, method.source, on_line))
-        except (DockerException, RequestException) as error:
-            raise SczooError(_explain_refusal(error)) from error
+        return self.provide(method.source, on_line)
+
+    def provide(self, source: Source, on_line: OnLine) -> dict[str, Any]:
+        """The record of the archive's image of this source or, failing that, of our own build."""
+        with explaining_refusal():
+            if self.saved and any(map(self._saved_reference, source.lineage())):
+                with self._loading:
+                    load_into_engine(self.client, self.saved, on_line)
+            if reference := self._saved_reference(source):
+                return self._describe(reference, source.tag) | {"archived": True}
+            return self._describe(build_image(self.client, source, on_line), source.tag)
+
+    def _describe(self, reference: str, tag: str) -> dict[str, Any]:
+        image = self.client.images.get(reference)
         native = ARCHITECTURES.get(self.engine["Architecture"], self.engine["Architecture"])
         return {
-            "tag": method.source.tag,
+            "tag": tag,
             "id": image.id,
             "base": image.labels.get(BASE_LABEL),
             "platform": f"{image.attrs['Os']}/{image.attrs['Architecture']}",
@@ -87,7 +132,7 @@ class DockerRuntime(Runtime):
         if seen.exists():
             return None
         probe = self.client.containers.create(
-            build_image(self.client, find_stack("base"), on_line),
+            self.provide(find_stack("base"), on_line)["id"],
             ["nvidia-smi", "-L"],
             network_mode="none",
             device_requests=_gpu_request(gpu),
@@ -184,14 +229,15 @@ class DockerRuntime(Runtime):
         except (DockerException, RequestException) as error:
             return Exit(lost=f"The Docker engine stopped answering: {error}")
         finally:
-            with contextlib.suppress(DockerException, RequestException):
+            with contextlib.suppress(SczooError):
                 self.clean_up(launch.work)
 
     def clean_up(self, work: Path) -> None:
         label = f"{WORK_LABEL}={hash_json(str(work))}"
-        for container in self.client.api.containers(all=True, filters={"label": label}):
-            with contextlib.suppress(APIError):  # It may be on its way out already.
-                self.client.api.remove_container(container["Id"], force=True, v=True)
+        with explaining_refusal():
+            for container in self.client.api.containers(all=True, filters={"label": label}):
+                with contextlib.suppress(APIError):  # It may be on its way out already.
+                    self.client.api.remove_container(container["Id"], force=True, v=True)
 
 
 def _watch(container: Container, launch: Launch) -> Exit:

@@ -1,0 +1,140 @@
+"""Pack the images that runs were made with: Docker's with each layer once, or else SIF files."""
+
+import json
+import posixpath
+import tarfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sczoo.archive.packer import PACKING, Packer
+from sczoo.errors import SczooError
+from sczoo.methods import Method
+from sczoo.records import Attempt
+from sczoo.runtimes import engine_is_installed
+from sczoo.runtimes.saved import (
+    COPY_BYTES,
+    IMAGES,
+    SavedImage,
+    describe_image,
+    docker_pipe,
+    load_manifest,
+)
+from sczoo.runtimes.sif import sif_file
+from sczoo.store import Store
+
+if TYPE_CHECKING:
+    from sczoo.runtimes.engine import DockerRuntime
+
+# `docker save` also writes these, for other loaders. They would name the user's tags.
+UNNEEDED = {"repositories", "index.json", "oci-layout", "json", "VERSION"}
+
+
+def pack_images(packer: Packer, store: Store, attempts: list[Attempt]) -> None:
+    by_source: dict[str, list[Attempt]] = {}
+    for attempt in attempts:
+        if attempt.recipe.runtime != "local":
+            by_source.setdefault(attempt.recipe.source_hash, []).append(attempt)
+    if local := sorted({a.method for a in attempts if a.recipe.source_hash not in by_source}):
+        packer.note(f"These ran without containers, and so have no image: {', '.join(local)}.")
+    if not by_source:
+        return
+
+    from sczoo.runtimes.engine import DockerRuntime, explaining_refusal
+
+    engine = DockerRuntime() if engine_is_installed() else None
+    in_engine: dict[str, dict[str, Any]] = {}
+    sifs: dict[str, SavedImage] = {}
+    with explaining_refusal():
+        for source_hash, made in by_source.items():
+            method = store.stored_method(made[0].method, source_hash)
+            used = next((attempt.image for attempt in made if attempt.image), {})
+            sif = _as_sif(used)
+            if sif and not (engine and _inspect(engine, sif.id)):
+                sifs[used["tag"]] = sif
+            elif engine:
+                in_engine = _find_in_engine(packer, engine, method, used) | in_engine
+            else:
+                raise SczooError(
+                    f"The image of {method.name} is not on this machine. Make the archive where "
+                    "it ran, or give --no-images."
+                )
+        if in_engine:
+            _save(packer, in_engine)
+    for tag, image in sifs.items():
+        if tag not in packer.manifest.images:
+            packer.add_file(f"{IMAGES}/{image.sif}", sif_file(image))
+            packer.manifest.images[tag] = image
+            packer.note(f"{tag} is packed in Apptainer's format, which Docker cannot load.")
+
+
+def _as_sif(used: dict[str, Any]) -> SavedImage | None:
+    if "sif" not in used:
+        return None
+    image = SavedImage.model_validate(used | {"sif": Path(used["sif"]).name})
+    return image if sif_file(image).exists() else None
+
+
+def _inspect(engine: "DockerRuntime", reference: str) -> dict[str, Any] | None:
+    from docker.errors import NotFound
+
+    try:
+        return engine.client.api.inspect_image(reference)
+    except NotFound:
+        return None
+
+
+def _find_in_engine(
+    packer: Packer, engine: "DockerRuntime", method: Method, used: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """The method's image, and the stacks beneath it, which add no layer of their own."""
+    source = method.source
+    top = _inspect(engine, used["id"]) if used.get("tag") == source.tag else None
+    if top is None:
+        built = engine.provide(source, lambda line: packer.progress.working(PACKING, line))
+        top = engine.client.api.inspect_image(built["id"])
+    found = {source.tag: top}
+    for stack in source.lineage()[:-1]:
+        beneath = _inspect(engine, stack.tag)
+        layers = beneath["RootFS"]["Layers"] if beneath else None
+        if beneath and layers and top["RootFS"]["Layers"][: len(layers)] == layers:
+            found[stack.tag] = beneath
+    if used and used["id"] not in [image["Id"] for image in found.values()]:
+        packer.note(f"The image that {method.name} ran in is gone; this one has the same source.")
+    return found
+
+
+def _save(packer: Packer, inspected: dict[str, dict[str, Any]]) -> None:
+    """Each file of one `docker save` becomes a member, so nothing is held or copied on the way."""
+    from sczoo.runtimes.images import BASE_LABEL
+
+    names = {
+        tag: tag if tag in (image["RepoTags"] or []) else image["Id"]
+        for tag, image in inspected.items()
+    }
+    packer.progress.working(PACKING, "waiting for `docker save`")
+    listing: list[dict[str, Any]] = []
+    links: dict[str, str] = {}
+    with (
+        docker_pipe("save", *names.values()) as (_, stream),
+        tarfile.open(fileobj=stream, mode="r|", bufsize=COPY_BYTES) as saved,
+    ):
+        for member in saved:
+            folder, base = posixpath.split(member.name)
+            if member.issym():  # A layer that occurs twice.
+                links[member.name] = posixpath.normpath(posixpath.join(folder, member.linkname))
+            elif member.isfile() and (content := saved.extractfile(member)):
+                if member.name == "manifest.json":
+                    listing = json.load(content)
+                elif base not in UNNEEDED:
+                    packer.add_stream(f"{IMAGES}/{member.name}", content, member.size)
+    for tag, attributes in inspected.items():
+        digest = attributes["Id"].removeprefix("sha256:")
+        entries = [e for e in listing if digest in e["Config"] or tag in (e["RepoTags"] or [])]
+        if not entries:
+            raise SczooError(f"`docker save` left out {tag}. Give --no-images.")
+        base_image = (attributes["Config"].get("Labels") or {}).get(BASE_LABEL)
+        layers = [links.get(layer, layer) for layer in entries[0]["Layers"]]
+        packer.manifest.images[tag] = describe_image(attributes, base_image).model_copy(
+            update={"config": entries[0]["Config"], "layers": layers}
+        )
+    packer.add_bytes(f"{IMAGES}/manifest.json", load_manifest(packer.manifest.images.values()))

@@ -1,0 +1,280 @@
+"""Read a study file, and turn it into a request. `docs/reruns.md` is the file's manual."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import click
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+
+from sczoo.cli._options import MOST_SEEDS, parse_memory, split_commas
+from sczoo.contract import Device, TaskName
+from sczoo.errors import SczooError, describe_invalid
+from sczoo.progress import Progress
+from sczoo.request import Choice, MethodLimits, Request, select_methods
+from sczoo.running import Outcome, run
+from sczoo.stored_data import names_stored_data
+from sczoo_datasets import DataOptions
+from sczoo_datasets.catalogue import catalogue
+from sczoo_datasets.errors import unknown_name
+from sczoo_datasets.locations import shipped
+from sczoo_datasets.preparation import GROUPS
+
+FORMAT = 1
+MOST_BYTES = 2**22
+
+
+def _to_bytes(size: object) -> int:
+    try:
+        return parse_memory(str(size))
+    except click.BadParameter as error:
+        raise ValueError(error.message) from error
+
+
+def _flatten(table: object) -> object:
+    """TOML reads `scmae.epochs = 5` as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    flat = {name: value for name, value in table.items() if not isinstance(value, dict)}
+    inner = ((owner, own) for owner, own in table.items() if isinstance(own, dict))
+    return flat | {f"{owner}.{name}": value for owner, own in inner for name, value in own.items()}
+
+
+Size = Annotated[int, BeforeValidator(_to_bytes)]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: object) -> object:
+        return _with_known_keys(table, list(cls.model_fields))
+
+
+def _with_known_keys(table: object, known: list[str]) -> object:
+    """A key may be spelt as its option is, with hyphens."""
+    if not isinstance(table, dict):
+        return table
+    spelt = {key.replace("-", "_").lower(): value for key, value in table.items()}
+    if len(spelt) < len(table):
+        raise ValueError("One key is given twice, in two spellings.")
+    for key in spelt.keys() - known:
+        raise ValueError(unknown_name("key", key, known))
+    return spelt
+
+
+def _to_data_options(table: object) -> DataOptions:
+    known = [field.name for field in fields(DataOptions)]
+    try:
+        return TypeAdapter(DataOptions).validate_python(_with_known_keys(table, known))
+    except ValidationError as error:
+        raise ValueError(describe_invalid(error)) from error
+
+
+class _Limits(_Table):
+    threads: int | None = Field(default=None, gt=0, strict=True)
+    timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    memory: Size | None = None
+    device: Device | None = None
+
+
+class _Method(_Table):
+    method: str
+    variant: str = ""
+    params: dict[str, JsonValue] = {}
+    n_clusters: int | None = Field(default=None, gt=0, strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, entry: object) -> object:
+        if not isinstance(entry, str):
+            return entry
+        method, _, variant = entry.strip().partition("@")
+        return {"method": method, "variant": variant}
+
+
+class _Sweep(_Table):
+    grid: Annotated[dict[str, list[JsonValue]] | None, BeforeValidator(_flatten)] = None
+    markers: int | None = None
+    gene_sets: str | None = None
+    orthologues: str | None = None
+
+
+class _File(_Limits):
+    format: int = FORMAT
+    title: str = ""
+    methods: Annotated[
+        list[_Method], BeforeValidator(lambda v: split_commas(v) if isinstance(v, str) else v)
+    ] = []
+    data: Annotated[list[str], OneOrMore] = []
+    data_options: Annotated[Any, BeforeValidator(_to_data_options)] = DataOptions()
+    seeds: int | None = Field(default=None, gt=0, le=MOST_SEEDS, strict=True)
+    task: TaskName | None = None
+    n_clusters: int | None = Field(default=None, gt=0, strict=True)
+    params: Annotated[dict[str, JsonValue], BeforeValidator(_flatten)] = {}
+    limits: dict[str, _Limits] = {}
+    methods_dir: Annotated[list[str], OneOrMore] = []
+    weights: str | None = None
+    runtime: str | None = None
+    executor: Literal["pool", "slurm"] | None = None
+    partition: str | None = None
+    account: str | None = None
+    jobs: int | None = Field(default=None, gt=0, strict=True)
+    out: str | None = None
+    sweep: _Sweep | None = None
+
+
+PLAIN_KEYS = {
+    *("seeds", "task", "n_clusters", "runtime", "executor", "partition", "account", "jobs"),
+    *_Limits.model_fields,
+}
+
+
+def shipped_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped("studies").glob("*.toml"))}
+
+
+def load_study(source: str | Path) -> "Study":
+    """Read a study file, or the shipped study of this name."""
+    path = Path(source).expanduser()
+    if not path.is_file():
+        known = shipped_studies()
+        name = str(source).removeprefix("studies/").removesuffix(".toml").casefold()
+        if name not in known:
+            raise SczooError(f"There is no file {source}. Shipped studies: {', '.join(known)}.")
+        path = known[name]
+    if path.stat().st_size > MOST_BYTES:
+        raise SczooError(f"{path} is too large to be a study file.")
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if isinstance(stated := content.get("format"), int) and stated > FORMAT:
+            raise SczooError(f"{path} is in format {stated}. Upgrade sczoo to read it.")
+        return Study(path.resolve(), _File.model_validate(content))
+    except ValidationError as error:
+        problems = describe_invalid(error).replace("Value error, ", "").removeprefix(": ")
+        raise SczooError(f"{path}: {problems}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise SczooError(f"{path} is not valid TOML in UTF-8: {error}") from error
+
+
+@dataclass(frozen=True)
+class Study:
+    """Paths in the file are relative to its folder. Overrides are fields of `Request`."""
+
+    path: Path
+    _file: _File
+
+    @property
+    def data_options(self) -> DataOptions:
+        options: DataOptions = self._file.data_options
+        if options.labels and self._beside(options.labels).is_file():
+            return replace(options, labels=str(self._beside(options.labels)))
+        return options
+
+    def request(self, **overrides: Any) -> Request:
+        """The study's runs, with a sweep's grid expanded."""
+        request = self._request(overrides)
+        if self._file.sweep is None:
+            return request
+
+        from sczoo.sweep.grid import expand_grid
+
+        grid = self._file.sweep.grid
+        choices = expand_grid(request.methods, grid, request.methods_dirs, fixed=request.params)
+        return replace(request, methods=choices)
+
+    def run(self, progress: Progress | None = None, **overrides: Any) -> Outcome:
+        request, sweep = self.request(**overrides), self._file.sweep
+        if sweep is None or not request.wait:
+            return run(request, progress)
+
+        from sczoo.sweep.criteria import MarkerOptions
+        from sczoo.sweep.sweeping import analyse_sweep
+
+        keeps_name = str(sweep.gene_sets).casefold() == "none"
+        options = MarkerOptions(
+            markers=sweep.markers,
+            gene_sets=sweep.gene_sets if keeps_name else self._beside(str(sweep.gene_sets)),
+            orthologues=self._beside(sweep.orthologues) if sweep.orthologues else None,
+        )
+        return analyse_sweep(run(request, progress), options, progress).outcome
+
+    def other_downloads(self) -> list[str]:
+        """What the study would download besides datasets and weights."""
+        if self._file.sweep is None or self._file.sweep.gene_sets:
+            return []
+
+        from sczoo.sweep.gene_sets import HALLMARK
+        from sczoo.transfers import describe_download
+
+        return describe_download("the gene sets", [HALLMARK])
+
+    def _beside(self, name: str) -> Path:
+        return self.path.parent / Path(name).expanduser()
+
+    def _dataset(self, name: str) -> str:
+        is_name = name in (*catalogue(), *GROUPS) or names_stored_data(name)
+        looks_like_path = self._beside(name).exists() or Path(name).suffix or "/" in name
+        return str(self._beside(name)) if looks_like_path and not is_name else name
+
+    def _request(self, overrides: Mapping[str, Any]) -> Request:
+        file, given = self._file, overrides.get("params", {})
+        values = file.model_dump(include=PLAIN_KEYS, exclude_none=True) | {
+            "methods": [_choice(entry, overrides) for entry in file.methods],
+            "data": [self._dataset(name) for name in file.data],
+            "data_options": self.data_options,
+            "methods_dirs": [self._beside(name) for name in file.methods_dir],
+            "limits": {
+                name: MethodLimits(**own.model_dump(exclude=set(overrides)))
+                for name, own in file.limits.items()
+            },
+        }
+        values |= {key: self._beside(n) for key in ("weights", "out") if (n := getattr(file, key))}
+        if overrides.get("executor", file.executor) != "slurm":
+            values |= {"partition": None, "account": None}
+        values |= overrides
+        for key, option in [("methods", "METHOD"), ("data", "--data")]:
+            if not values[key]:
+                raise SczooError(f"{self.path} names no {key}. Add them to it, or give {option}.")
+        params = {k: v for k, v in file.params.items() if k.rpartition(".")[2] not in given}
+        if "methods" in overrides:
+            params = _applying_to(params, values)
+        return Request(**values | {"params": params | given})
+
+
+def _choice(entry: _Method, overrides: Mapping[str, Any]) -> str | Choice:
+    if entry.method == "all":
+        return "all"
+    given = overrides.get("params", {})
+    params = {
+        name: value
+        for name, value in entry.params.items()
+        if name not in given and f"{entry.method}.{name}" not in given
+    }
+    n_clusters = None if "n_clusters" in overrides else entry.n_clusters
+    return Choice(entry.method, entry.variant, params, n_clusters)
+
+
+def _applying_to(params: dict[str, JsonValue], values: Mapping[str, Any]) -> dict[str, JsonValue]:
+    """The file's parameters for methods that are not chosen after all are no fault."""
+    chosen = select_methods(Request(**{**values, "params": {}}))
+    methods = {selected.method.name: selected.method for selected in chosen}
+    return {
+        key: value
+        for key, value in params.items()
+        if key.rpartition(".")[0] in methods
+        or ("." not in key and any(method.has_param(key) for method in methods.values()))
+    }
