@@ -1,0 +1,1 @@
+"""Answer which clustering to trust on unlabelled data. `docs/recommend.md` is the manual."""
