@@ -5,9 +5,9 @@ from pathlib import Path
 from sczoo.progress import Progress
 from sczoo.weights import Weights, WeightsSpec
 from sczoo_datasets import expand_groups
+from sczoo_datasets.availability import availability
 from sczoo_datasets.catalogue import RemoteFile, catalogue
 from sczoo_datasets.downloads import download_path, find_in_mirror
-from sczoo_datasets.entries import availability
 from sczoo_datasets.limits import format_bytes
 
 
