@@ -18,10 +18,14 @@ ADVICE = {
 }
 
 
-def log_tail(run: Run) -> list[str]:
-    """The end of the log, without the control codes that a terminal would act on."""
-    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", run.log())
+def printable_lines(text: str) -> list[str]:
+    """The end of a method's text, without the control codes that a terminal would act on."""
+    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
     return [line[:LINE_CHARACTERS] for line in text.splitlines() if line.strip()][-LOG_LINES:]
+
+
+def log_tail(run: Run) -> list[str]:
+    return printable_lines(run.log())
 
 
 def group_by_cause(runs: Iterable[Run]) -> list[list[Run]]:

@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from sczoo.failures import ADVICE, group_by_cause, log_tail
+from sczoo.failures import ADVICE, group_by_cause, log_tail, printable_lines
 from sczoo.findings import Finding
 from sczoo.results import Run
 
@@ -85,6 +85,18 @@ def print_scores(runs: Sequence[Run]) -> None:
         )
 
 
+def print_notices(runs: Iterable[Run]) -> None:
+    """Print each method's `notice` once for all its seeds."""
+    notices = (
+        f"{run.series.title} on {run.dataset.name}: {line}"
+        for run in runs
+        if run.status == "ok"
+        for line in printable_lines(str(run.info().get("notice") or ""))
+    )
+    if lines := list(dict.fromkeys(notices)):
+        click.echo("\n".join(["", *lines]))
+
+
 def print_failures(runs: Iterable[Run]) -> None:
     for group in group_by_cause(runs):
         run, seeds = group[0], ", ".join(str(member.seed) for member in group)
@@ -102,6 +114,7 @@ def print_failures(runs: Iterable[Run]) -> None:
 def finish(outcome: "Outcome") -> None:
     """Print what came of a request, and exit with 1 if a run failed."""
     print_scores(outcome.runs)
+    print_notices(outcome.runs)
     print_failures(outcome.runs)
     click.echo(f"\nScores: {outcome.results.folder / 'scores.csv'}")
     if outcome.failures:
