@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from sczoo.progress import Progress
-from sczoo.weights import Weights, WeightsSpec
+from sczoo.weights import Weights, WeightsSpec, places_in
 from sczoo_datasets import expand_groups
 from sczoo_datasets.availability import availability
 from sczoo_datasets.catalogue import RemoteFile, catalogue
 from sczoo_datasets.downloads import download_path, find_in_mirror
 from sczoo_datasets.limits import format_bytes
+from sczoo_datasets.preparation import note_left_out
 
 
 def describe_download(owner: str, files: list[RemoteFile]) -> list[str]:
@@ -23,17 +24,16 @@ def describe_download(owner: str, files: list[RemoteFile]) -> list[str]:
 
 def split_off_downloads(sources: list[str], progress: Progress) -> tuple[list[str], dict[str, str]]:
     """The sources that are at hand, and a line for each catalogue entry that is not."""
-    at_hand, downloads, names = [], {}, expand_groups(sources)
-    for name in names:
+    at_hand, downloads = [], {}
+    for name in expand_groups(sources):
         is_file = name not in catalogue() and Path(name).expanduser().exists()
         entry = None if is_file else catalogue().get(name.casefold())
         if entry and availability(entry) == "download":
             downloads[entry.name] = "".join(describe_download(entry.name, entry.files))
         else:
             at_hand.append(name)
-    absent = [name for name, entry in catalogue().items() if entry.paper and name not in names]
-    if "scclubench" in sources and absent:
-        progress.note(f"Left out until you supply their files: {', '.join(absent)}.")
+    for note in note_left_out(sources):
+        progress.note(note)
     return at_hand, downloads
 
 
@@ -42,7 +42,7 @@ def weights_to_download(
 ) -> list[str]:
     if not spec.repo or weights.record["standing"] != "official":
         return []
-    folders = [supplied.expanduser(), supplied.expanduser() / method] if supplied else []
+    folders = places_in(supplied.expanduser(), method) if supplied else []
     files = [
         RemoteFile(name=file.name, url="", sha256=file.sha256, size=file.size)
         for file in spec.files

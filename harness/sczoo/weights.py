@@ -190,6 +190,14 @@ def _parameter_files(
     return files, renamed
 
 
+def places_in(folder: Path, method: str) -> list[Path]:
+    """Where a user's folder may keep a method's files, as in `scgpt`, `scGPT_human` or itself."""
+    if (folder / method).is_dir() or not folder.is_dir():
+        return [folder / method, folder]
+    named = (entry for entry in folder.iterdir() if entry.name.lower().startswith(method))
+    return [folder, *sorted(filter(Path.is_dir, named))]
+
+
 def _supplied_files(
     method: str, spec: WeightsSpec, folder: Path, on_line: Callable[[str], None]
 ) -> dict[str, _Found] | None:
@@ -201,12 +209,25 @@ def _supplied_files(
         return [file.name for file in spec.files if not file.optional and not file.find_in(base)]
 
     # A clone of a model's repository may have a subfolder of that name with only part of the files.
-    base = min(folder / method, folder, key=lambda base: (len(missing_in(base)), not base.is_dir()))
+    places = places_in(folder, method)
+    base = min(places, key=lambda place: len(missing_in(place)))
     paths = [path for file in spec.files if (path := file.find_in(base))]
     if not (missing := missing_in(base)):
+        rivals = [place.name for place in places[1:] if not missing_in(place)]
+        if base != places[0] and len(rivals) > 1:
+            raise UnavailableError(
+                f"{folder} holds several sets of weights for {method} ({', '.join(rivals)}). "
+                "Give one of those folders."
+            )
         return {path.name: _inspect(path) for path in paths}
     entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-    if spec.repo and base == folder and not paths and entries and all(map(Path.is_dir, entries)):
+    if (
+        spec.repo
+        and places == [folder]
+        and not paths
+        and entries
+        and all(map(Path.is_dir, entries))
+    ):
         on_line(f"There is no {folder / method}, so the official weights are used.")
         return None
     raise UnavailableError(_instructions(method, spec, f"{base} lacks {', '.join(missing)}."))
@@ -261,6 +282,7 @@ def _instructions(method: str, spec: WeightsSpec, cause: str) -> str:
             repo, revision = spec.origin_of(file)
             source = f"https://huggingface.co/{repo}/resolve/{revision}/{file.path}"
         notes = [f"{file.size / 1e6:.0f} MB"] if file.size and file.size > 1e6 else []
-        notes += filter(None, [file.note or ("optional" if file.optional else "")])
-        lines.append(f"  {file.name}{''.join(f' ({note})' for note in notes)}, from {source}")
+        notes += filter(None, ["optional" if file.optional else "", file.note])
+        remark = f" ({'; '.join(notes)})" if notes else ""
+        lines.append(f"  {file.name}{remark}, from {source}")
     return "\n".join(lines)

@@ -18,6 +18,7 @@ from _kit.transformer import has_native_bfloat16
 # A CPU is fastest while a batch's states fit its caches; a GPU needs more to be kept busy.
 TOKEN_BUDGETS = {"cpu": 2048, "gpu": 16384}
 KMEANS_STARTS = 10
+NEVER_NEGATIVE = {"batch_tokens", "rate_decay", "variable_genes", "warmup_steps", "weight_decay"}
 
 
 def require(run: Run, name: str, holds: Callable[[Any], bool], wanted: str) -> None:
@@ -32,7 +33,9 @@ class Workbench:
         precisions = ("auto", "float32", "bfloat16")
         require(run, "precision", lambda value: value in precisions, " or ".join(precisions))
         require(run, "holdout", lambda value: 0 <= value < 1, "at least 0 and below 1")
-        require(run, "batch_tokens", lambda value: value >= 0, "0 or more")
+        require(run, "min_matched_share", lambda value: 0 <= value <= 1, "between 0 and 1")
+        for name in sorted(run.params.keys() & NEVER_NEGATIVE):
+            require(run, name, lambda value: value >= 0, "0 or more")
         for name in ("epochs", "batch_size", "learning_rate"):
             require(run, name, lambda value: value > 0, "positive")
         if run.task == "cluster":

@@ -100,10 +100,8 @@ class GeneCompass(Bert):
         if self.value_columns:
             mixed = mixed + batch.values[..., None] * self.mix.weight[:, self.config["hidden_size"]]
         mixed = self.mix_norm(mixed)
-        inputs, real = (
-            self.positioned(self.mix_out(mixed * torch.sigmoid(1.702 * mixed))),
-            batch.real,
-        )
+        inputs = self.positioned(self.mix_out(mixed * torch.sigmoid(1.702 * mixed)))
+        real = batch.real
         if self.species_tokens is not None:
             species = self.species_tokens.weight[SPECIES.index(self.species)]
             inputs = torch.cat([species.expand(len(inputs), 1, -1), inputs], 1)

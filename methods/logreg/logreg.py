@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from _kit.contract import Run, not_applicable
+from _kit.parameters import require_range
 from _kit.preprocessing import gene_moments, gene_scaling, normalised, size_factors, variable_genes
 
 TARGET_TOTAL = 10_000
@@ -30,6 +31,7 @@ def chosen_genes(run: Run, training: np.ndarray) -> sparse.csr_matrix:
 
 
 def main(run: Run) -> None:
+    require_range(run, "genes", "components", low=1)
     training, labels = run.training_labels.index.to_numpy(), run.training_labels.to_numpy()
     if len(set(labels)) < 2:
         not_applicable("Classification needs at least two cell types.")

@@ -164,9 +164,10 @@ def test_an_optional_file_may_fail_to_download():
     [
         FLAT | {"notes.txt": b"private"},
         {f"model/{name}": content for name, content in FLAT.items()},
+        {f"Model_human/{name}": content for name, content in FLAT.items()},
         FILES | {"model.bin": b"a newer model", "model/config.json": b"source code"},
     ],
-    ids=["flat", "one folder a method", "a clone of the repository"],
+    ids=["flat", "one folder a method", "the source's folder name", "a clone of the repository"],
 )
 def test_official_files_in_a_folder_are_the_official_weights(hub, tmp_path, layout):
     weights = resolve(write(tmp_path / "given", layout))
@@ -189,6 +190,18 @@ def test_other_files_are_a_variant_named_by_their_content(tmp_path):
 
 def test_a_folder_of_other_methods_weights_leaves_the_download(tmp_path):
     assert resolve(write(tmp_path / "given", {"another/model.bin": b"x"})).variant == ""
+
+
+def test_a_choice_between_folders_is_left_to_the_user(hub, tmp_path):
+    given = tmp_path / "given"
+    write(given / "Model_blood", {"config.json": b"{}"})
+    with pytest.raises(UnavailableError, match=r"Model_blood lacks model\.bin"):
+        resolve(given)
+    write(given / "Model_blood", FLAT)
+    write(given / "Model_human", FLAT)
+    with pytest.raises(UnavailableError, match=r"several sets .*\(Model_blood, Model_human\)"):
+        resolve(given)
+    assert hub.requests == []
 
 
 @pytest.mark.parametrize(
