@@ -1,6 +1,9 @@
 from .errors import SczooError as SczooError
+from .importing import import_labels as import_labels
 from .methods import list_methods as list_methods
 from .progress import Progress as Progress
+from .report.building import Report as Report
+from .report.building import write_report as write_report
 from .request import Choice as Choice
 from .request import Request as Request
 from .results import Results as Results

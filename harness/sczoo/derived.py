@@ -63,7 +63,8 @@ def store_derived(
         method=method,
         variant=variant,
         family=family,
-        setting=recipe.setting(),
+        # Each imported seed is a file of its own, yet they add up to one series.
+        setting=recipe.setting() if parents else "imported",
         runs={seed: run_id},
     )
     store.set_series([series])

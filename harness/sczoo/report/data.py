@@ -65,6 +65,12 @@ class ReportData:
         return {name: one for name, one in self.results.datasets.items() if name in finished}
 
     @cached_property
+    def scored_datasets(self) -> list[str]:
+        """Those that have true labels and were clustered, with or without success."""
+        clustered = set(self.clusterings["dataset"])
+        return [n for n, one in self.datasets.items() if one.record.n_types and n in clustered]
+
+    @cached_property
     def first_runs(self) -> dict[str, list[Run]]:
         """By dataset, each clustering's first seed that ended well, in the leaderboard's order."""
         firsts: dict[tuple[str, str], Run] = {}

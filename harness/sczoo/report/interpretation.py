@@ -44,7 +44,9 @@ class Reference:
     @cached_property
     def gene_names(self) -> list[str]:
         genes = self.dataset.genes()
-        return genes["feature_name"].where(genes["feature_name"] != "", genes["ensembl_id"]).tolist()
+        return (
+            genes["feature_name"].where(genes["feature_name"] != "", genes["ensembl_id"]).tolist()
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,9 @@ class Interpretation:
         """A cluster has the colour of its best-mapping type; the others, colours no type has."""
         sizes = self.labels.value_counts()
         type_colours = {group.name: group.colour for group in self.reference.types}
-        spare = colours_for(sizes.index.difference(list(self.by_cells), sort=False), type_colours.values())
+        spare = colours_for(
+            sizes.index.difference(list(self.by_cells), sort=False), type_colours.values()
+        )
         names = natsorted(sizes.index)
         # Long names, such as predicted types, cannot stand inside a figure.
         numbered = max(map(len, names)) > 4

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import jinja2
@@ -111,12 +111,19 @@ def check_formats(formats: Collection[str]) -> None:
         )
 
 
-def save_files(sections: Sequence[Section], folder: Path, formats: Collection[str]) -> list[Path]:
+def save_files(
+    sections: Sequence[Section],
+    folder: Path,
+    formats: Collection[str],
+    on_progress: Callable[[str, int, int], object] = lambda *_: None,
+) -> list[Path]:
     """Save each chart and table in those of the formats that suit it. One name is one file."""
     check_formats(formats)
     stems: dict[str, str] = {}
     saved: list[Path] = []
-    for block in walk(sections):
+    blocks = list(walk(sections))
+    for done, block in enumerate(blocks):
+        on_progress("Saving files", done, len(blocks))
         item = block.make() if isinstance(block, Attachment) else block
         if not isinstance(item, Chart | Table) or item.name in stems:
             continue

@@ -21,7 +21,14 @@ from sczoo.report.interpretation import (
     output_name,
 )
 from sczoo.report.palette import GREY
-from sczoo.report.tsne import FEWEST_CELLS, MOST_CELLS, SAMPLE_CELLS, Maps, read_sample, sampled_cells
+from sczoo.report.tsne import (
+    FEWEST_CELLS,
+    MOST_CELLS,
+    SAMPLE_CELLS,
+    Maps,
+    read_sample,
+    sampled_cells,
+)
 from sczoo_metrics.markers import TOP_MARKERS
 
 _TRACKS = (
@@ -96,6 +103,9 @@ class Panel:
         """One line on each thing that this method's figures lack."""
         seen, n_clusters = self.seen, len(self.seen.clusters)
         lines = {
+            "The data has no gene names, so its markers are not shown.": (
+                not seen.run.dataset.record.has_gene_names
+            ),
             "It gave no embedding, so it has no t-SNE or cosine figures.": not self.embedding_file,
             "It put all cells in one cluster, which has no markers.": n_clusters == 1,
             f"Markers are tested for up to {MOST_TESTED_GROUPS:,} clusters, and it made "
@@ -190,7 +200,9 @@ class Panel:
             truth, cluster = seen.labelled["type"], seen.labelled["cluster"]
             names = [truth, cluster.map(seen.by_cells), cluster.map(seen.by_markers), truth]
             columns = np.array([codes_in(column, types) for column in names]) % len(rows)
-            annotation.draw_sankey(figure, list(columns), rows[: max(columns.max() + 1, len(types))])
+            annotation.draw_sankey(
+                figure, list(columns), rows[: max(columns.max() + 1, len(types))]
+            )
 
         return self._chart(
             "marker-overlap", annotation.overlap_size(types, clusters), draw_overlap

@@ -4,7 +4,7 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -71,6 +71,22 @@ def percent(mean: Any, sd: Any = None, **style: Any) -> Cell:
     if pd.isna(sd):
         return Cell(f"{100 * mean:z.1f}", 100 * mean, **style)
     return Cell(f"{100 * mean:z.1f} ± {100 * sd:.1f}", 100 * mean, 100 * sd, **style)
+
+
+def mark_best(cells: Sequence[Cell], compete: Sequence[bool]) -> list[Cell]:
+    """Mark the highest and second highest value, as shown, among the cells that compete."""
+    shown = [
+        round(cell.value, 1) if competes and cell.value is not None else None
+        for cell, competes in zip(cells, compete, strict=True)
+    ]
+    values = [value for value in shown if value is not None]
+    # Being best of one, or second of two, is no distinction.
+    places: list[Mark] = ["best", "second"]
+    marks = dict(zip(sorted(set(values), reverse=True), places[: len(values) - 1], strict=False))
+    return [
+        cell if value is None else replace(cell, mark=marks.get(value, cell.mark))
+        for cell, value in zip(cells, shown, strict=True)
+    ]
 
 
 def as_cell(entry: Any) -> Cell:

@@ -36,7 +36,9 @@ def inches(figure: FigureBase) -> tuple[float, float]:
 
 def place_axes(figure: FigureBase, left: float, top: float, width: float, height: float) -> Axes:
     across, down = inches(figure)
-    return figure.add_axes((left / across, 1 - (top + height) / down, width / across, height / down))
+    return figure.add_axes(
+        (left / across, 1 - (top + height) / down, width / across, height / down)
+    )
 
 
 def canvas(figure: FigureBase) -> Axes:

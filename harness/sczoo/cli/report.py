@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sczoo.cli._options import out_option, split_commas
+
+
+def _formats(_context: object, _option: object, lists: tuple[str, ...]) -> list[str]:
+    names = [name.lower().lstrip(".") for text in lists for name in split_commas(text)]
+    return [{"markdown": "md", "latex": "tex"}.get(name, name) for name in names]
+
+
+@click.command("report")
+@click.option(
+    "--save",
+    metavar="FORMAT[,...]",
+    multiple=True,
+    callback=_formats,
+    help="Also save the figures as png, svg or pdf, and the tables as csv, md or tex.",
+)
+@click.option("--data", "datasets", metavar="NAME", multiple=True, help="Draw only this dataset.")
+@click.option(
+    "--method", "methods", metavar="METHOD[@VARIANT]", multiple=True, help="Draw only this method."
+)
+@click.option(
+    "--to",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where report.html and manuscript/ go. Default: the results folder.",
+)
+@click.option("--jobs", type=click.IntRange(min=1), help="t-SNE maps at a time. Default: cores.")
+@out_option
+def command(out: Path, methods: tuple[str, ...], **options: Any) -> None:
+    """Write report.html on the stored runs: one file that opens offline."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from sczoo import Results, write_report
+
+    # A variant's own name may hold commas.
+    names = [name for text in methods for name in ([text] if "@" in text else split_commas(text))]
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Finding markers", total=None)
+        report = write_report(
+            Results(out),
+            methods=names,
+            on_progress=lambda step, done, total: bar.update(
+                task, description=step, completed=done, total=total
+            ),
+            **options,
+        )
+    if report.saved:
+        click.echo(f"Saved {len(report.saved):,} files in {report.page.with_name('manuscript')}")
+    click.echo(f"Report: {report.page}")

@@ -1,0 +1,181 @@
+"""Each method's scores and costs: over all datasets, and on each."""
+
+from typing import Any
+
+import pandas as pd
+
+from sczoo.ranking.vocabulary import counted
+from sczoo.report.blocks import Block, Facts, Note, Section, Switch
+from sczoo.report.charts import Chart
+from sczoo.report.data import ReportData
+from sczoo.report.figures.overview import COST_SIZE, COSTS, draw_costs
+from sczoo.report.palette import family_colour
+from sczoo.report.published import label_blind_note, with_published
+from sczoo.report.tables import Cell, Table, mark_best, number, one_line, percent
+from sczoo.results import StoredDataset
+
+ORDER = 10
+ALL = "All datasets"
+METRICS = ("ari", "nmi", "acc", "f1")
+NOTICE_CHARACTERS = 300
+READING = (
+    "Scores are percentages, mean ± sd over seeds; bold is best and underlined second. Controls "
+    "show what no skill scores. “Given k”: it was told the number of clusters. Time is wall time "
+    "without builds, and memory the highest peak. Click a heading to sort."
+)
+
+
+def section(data: ReportData) -> Section:
+    options = {name: _one_dataset(data, dataset) for name, dataset in data.datasets.items()}
+    scored = data.clusterings[data.clusterings["dataset"].isin(data.scored_datasets)]
+    if len(data.scored_datasets) > 1:
+        options = {ALL: _all_datasets(scored)} | options
+    return Section("Leaderboard", [Switch("Dataset", options)])
+
+
+def _one_dataset(data: ReportData, dataset: StoredDataset) -> list[Block]:
+    record, name = dataset.record, dataset.name
+    clusterings = data.clusterings[data.clusterings["dataset"] == name]
+    own = data.summary[data.summary["dataset"] == name]
+    classifications = own[own["task"] == "classify"].sort_values("acc", ascending=False)
+    facts = {"Cells": f"{record.n_cells:,}", "Genes": f"{record.n_genes:,}"}
+    facts["True types"] = f"{record.n_types:,}" if record.n_types else "none"
+    blocks: list[Block] = [Facts(_leader(clusterings) | facts)]
+    if not record.n_types:
+        text = "This dataset has no true labels, so it has no accuracy, type map or annotation."
+        blocks.append(Note(text))
+    elif record.n_labelled < record.n_cells:
+        text = f"All cells were clustered; the {record.n_labelled:,} with a label are scored."
+        blocks.append(Note(text))
+    if len(clusterings):
+        blocks.append(_table(f"{name}/leaderboard", f"Clustering of {name}", clusterings, dataset))
+        blocks += _cost_chart(f"{name}/accuracy-and-cost", clusterings)
+    if len(classifications):
+        title = f"Classification of the held-out 20% of {name}"
+        blocks.append(_table(f"{name}/classification", title, classifications, dataset))
+    return blocks + _notices(data, dataset)
+
+
+def _notices(data: ReportData, dataset: StoredDataset) -> list[Block]:
+    firsts = {r.series.key: r for r in reversed(data.results.runs) if r.status == "ok"}
+    notices = {
+        f"{run.series.title}: {one_line(str(notice))[:NOTICE_CHARACTERS]}"
+        for run in firsts.values()
+        if run.dataset is dataset and (notice := run.info().get("notice"))
+    }
+    return [Note(notice) for notice in sorted(notices)]
+
+
+def _all_datasets(scored: pd.DataFrame) -> list[Block]:
+    means = [*METRICS, *(f"{metric}_sd" for metric in METRICS), "n_clusters", "seconds"]
+    by_series = scored.groupby("title", as_index=False)
+    rows = by_series.agg(
+        **{name: (name, "first") for name in ("method", "family", "device", "control", "task")},
+        **{name: (name, "mean") for name in means},
+        **{name: (name, "sum") for name in ("ok", "seeds")},
+        **{name: (name, "max") for name in ("peak_mb", "emulated", "n_clusters_given")},
+        isolated=("isolated", "all"),
+        devices=("device", "nunique"),
+        datasets=("ari", "count"),
+        failures=("failures", lambda texts: "; ".join(filter(None, texts))),
+    )
+    total = scored["dataset"].nunique()
+    rows = rows.assign(
+        seconds=rows["seconds"].where(rows["devices"] < 2),
+        device=rows["device"].where(rows["devices"] < 2, "mixed"),
+        partial=rows["datasets"] < total,
+    ).sort_values(["control", "partial", "ari"], ascending=[True, True, False])
+    caption = (
+        "Each figure is the mean over the datasets on which the method has a score, so methods "
+        "that lack some stand last and do not compare with the others. "
+    )
+    complete = rows[~rows["partial"]]
+    facts = {"Datasets": f"{total:,}", "Methods": f"{rows['method'].nunique():,}"}
+    facts["Runs that ended well"] = f"{rows['ok'].sum():,} of {rows['seeds'].sum():,}"
+    title = f"Clustering, averaged over {counted(total, 'dataset')}"
+    return [
+        Facts(_leader(complete) | facts),
+        _table("leaderboard", title, rows, None, caption),
+        *_cost_chart("accuracy-and-cost", complete),
+    ]
+
+
+def _leader(rows: pd.DataFrame) -> dict[str, str]:
+    rivals = rows[rows["ari"].notna() & ~rows["control"]]
+    if len(rivals) < 2:
+        return {}
+    best = rivals.loc[rivals["ari"] == rivals["ari"].max(), "title"]
+    return {"Highest mean ARI": ", ".join(best) if len(best) < 3 else f"a tie of {len(best)}"}
+
+
+def _table(
+    name: str, title: str, rows: pd.DataFrame, dataset: StoredDataset | None, caption: str = ""
+) -> Table:
+    series = list(rows.itertuples())
+    metrics = [metric for metric in METRICS if rows[metric].notna().any()]
+    columns: dict[str, list[Any]] = {
+        "Method": [Cell(s.title, note=s.family, colour=family_colour(s.family)) for s in series]
+    }
+    compete = [s.family != "control" and not getattr(s, "partial", False) for s in series]
+    for metric in metrics:
+        cells = [
+            percent(mean, sd, bar=mean if metric == metrics[0] and pd.notna(mean) else None)
+            for mean, sd in zip(rows[metric], rows[f"{metric}_sd"], strict=True)
+        ]
+        if dataset:
+            cells = [
+                with_published(c, dataset, s, metric) for c, s in zip(cells, series, strict=True)
+            ]
+        columns[metric.upper()] = mark_best(cells, compete)
+    if dataset is None:
+        columns["Datasets"] = [number(s.datasets, ",", mark="bad" * s.partial) for s in series]
+    else:
+        columns["Clusters"] = [number(round(s.n_clusters, 1), ",g") for s in series]
+    columns |= {
+        "Time (s)": [number(s.seconds) for s in series],
+        "Memory (MB)": [number(s.peak_mb, ",.0f") for s in series],
+        "Runs ok": [
+            Cell(f"{s.ok} of {s.seeds}", s.ok, note=s.failures, mark="bad" if s.failures else "")
+            for s in series
+        ],
+        "Remarks": [Cell(_remarks(s), mark="muted") for s in series],
+    }
+    body = [list(row) for row in zip(*columns.values(), strict=True)]
+    caption += READING if metrics else READING[READING.index("“Given k”") :]
+    if not rows["isolated"].all():
+        caption += " “Not isolated”: made outside a container, so it could have seen the labels."
+    return Table(name, title, list(columns), body, caption + label_blind_note(body))
+
+
+def _remarks(series: Any) -> str:
+    remarks = {
+        "given k": pd.notna(series.n_clusters_given),
+        "GPU": series.device == "gpu",
+        "CPU and GPU": series.device == "mixed",
+        "not isolated": not series.isolated,
+        "emulated": series.emulated,
+    }
+    return ", ".join(remark for remark, applies in remarks.items() if applies)
+
+
+def _cost_chart(name: str, rows: pd.DataFrame) -> list[Block]:
+    shown = rows.loc[
+        rows["ari"].notna() & (rows[list(COSTS)] > 0).any(axis=1),
+        ["title", "method", "family", "device", "ari", "ari_sd", *COSTS],
+    ]
+    if shown.empty:
+        return []
+    caption = "Up and to the left is better. Lines span one sd over seeds."
+    if (rows["family"] == "imported").any():
+        caption += " Imported labels have no measured cost, and are not shown."
+    return [
+        Chart(
+            name,
+            "Accuracy against cost",
+            lambda figure: draw_costs(figure, shown),
+            COST_SIZE,
+            caption,
+            key=shown.to_csv(index=False),
+            layout="none",
+        )
+    ]
