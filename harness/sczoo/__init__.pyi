@@ -1,4 +1,7 @@
+from .describing import describe as describe
 from .errors import SczooError as SczooError
+from .exporting import Exported as Exported
+from .exporting import export as export
 from .importing import import_labels as import_labels
 from .methods import list_methods as list_methods
 from .progress import Progress as Progress

@@ -42,7 +42,7 @@ def command(out: Path, methods: tuple[str, ...], **options: Any) -> None:
     They go to FILE, or one file for each dataset goes to DIR. Default: export/ in the results.
     """
     from sczoo import Results
-    from sczoo.export import export
+    from sczoo.exporting import export
 
     # A variant's own name may hold commas.
     names = [name for text in methods for name in ([text] if "@" in text else split_commas(text))]

@@ -167,7 +167,13 @@ def _gather(runs: list[Run], *, name_seeds: bool) -> _Gathered:
 def _in_file_order(values: pd.Series, order: np.ndarray, staged_names: pd.Index) -> pd.Series:
     is_named = not isinstance(values.index, pd.RangeIndex)
     values = values.reindex(staged_names) if is_named else values.iloc[order]
-    return values if pd.api.types.is_numeric_dtype(values) else values.astype("category")
+    if pd.api.types.is_numeric_dtype(values):
+        return values
+    # Cluster 2 comes before cluster 10 in a legend.
+    levels = sorted(
+        values.dropna().unique(), key=lambda name: (name.isdecimal() and len(name), name)
+    )
+    return values.astype(pd.CategoricalDtype(pd.Index(levels, dtype=object)))
 
 
 def _embedding_file(target: Path, key: str) -> Path:
