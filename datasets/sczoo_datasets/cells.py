@@ -10,12 +10,13 @@ import pandas as pd
 from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.labels import (
-    blank_missing,
     choose_labels,
+    doubts_about,
     join_table,
     label_candidates,
     match_column,
     require_column,
+    tidy_labels,
     usual_column,
 )
 from sczoo_datasets.names import make_unique
@@ -53,11 +54,12 @@ def describe_cells(sample: Sample, options: DataOptions) -> tuple[pd.DataFrame, 
         # The batch, too, may be a column of the label file.
         table = table.assign(**{c: joined[c].to_numpy() for c in joined if c not in table})
     elif label_source := _label_column(table, options):
-        labels = blank_missing(table[label_source])
+        labels = tidy_labels(table[label_source])
     if label_source:
         if labels.isna().all():
             raise DatasetError(f"No cell has a label in {label_source}.")
-        cells["label"] = labels.to_numpy()
+        cells["label"] = pd.Series(labels.to_numpy(), dtype=object)
+        notes += doubts_about(labels)
 
     batch_source = require_column(table, options.batch, "batch") if options.batch else pooled_by
     if batch_source:

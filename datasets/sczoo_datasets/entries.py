@@ -11,7 +11,7 @@ from sczoo_datasets.catalogue import Entry
 from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.downloads import download_path, matches, obtain
 from sczoo_datasets.errors import DatasetError, reading
-from sczoo_datasets.labels import blank_missing, match_column, usual_column
+from sczoo_datasets.labels import match_column, tidy_labels, usual_column
 from sczoo_datasets.loading import load_sample
 from sczoo_datasets.readers.embedded import read_embedded
 from sczoo_datasets.readers.tenx_folders import add_xenium_cells
@@ -75,7 +75,7 @@ def supply(entry: Entry, path: Path) -> None:
 def _count_types(entry: Entry, sample: Sample) -> int:
     named = entry.read.get("labels")
     column = match_column(sample.cells.columns, named) if named else usual_column(sample.cells)
-    return blank_missing(sample.cells[column]).nunique() if column else 0
+    return tidy_labels(sample.cells[column]).nunique() if column else 0
 
 
 def _accept(entry: Entry, path: Path, options: DataOptions) -> Sample:

@@ -6,9 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from sczoo_datasets.names import find_columns, make_unique
+from sczoo_datasets.names import find_columns, is_numbering, make_unique
 
 ENSEMBL = re.compile(r"(ENS[A-Z]{0,6}G\d{11})(?:\.\d+)?(?:_PAR_Y)?")
+# Both in one name, such as ENSG00000141510|TP53 or TP53_ENSG00000141510.
+JOINED = re.compile(
+    rf"{ENSEMBL.pattern}[|_: ]+(?P<after>\S+)|(?P<before>\S+?)[|_: ]+{ENSEMBL.pattern}"
+)
 SYMBOL_COLUMNS = (
     *("feature_name", "gene_symbol", "gene_symbols", "symbol", "symbols", "gene_name"),
     *("gene_names", "gene_short_name", "hgnc_symbol", "mgi_symbol", "external_gene_name"),
@@ -46,8 +50,10 @@ def feature_types(features: pd.DataFrame) -> np.ndarray:
     for column in find_columns(features.columns, TYPE_COLUMNS):
         folded = features[column].str.casefold().str.replace("_", " ")
         # The same column names also hold biotypes, such as protein_coding.
-        if any(kind == GENE_EXPRESSION or OTHER_TYPES.search(kind) for kind in folded.unique()):
+        if (folded == GENE_EXPRESSION).any():
             return np.where(folded == GENE_EXPRESSION, "", features[column])
+        if others := [kind for kind in folded.unique() if OTHER_TYPES.search(kind)]:
+            return np.where(folded.isin(others), features[column], "")
     controls = map(XENIUM_CONTROL.match, features.index)
     return np.array([found[1] if found else "" for found in controls], dtype=object)
 
@@ -61,14 +67,23 @@ def identify(features: pd.DataFrame) -> pd.DataFrame:
     """Find symbols and Ensembl ids in the names and columns of a file's features."""
     names = features.index.to_numpy(dtype=object)
     ids = _ensembl_ids(names)
-    symbols = np.where(ids == "", names, "")
+    symbols = np.where((ids == "") & (not is_numbering(names)), names, "")
+    joined = [JOINED.fullmatch(name) for name in symbols]
+    # Seurat and scuttle join the two for the few symbols that repeat; those stay as they are.
+    if 2 * sum(map(bool, joined)) > len(joined):
+        for row, found in enumerate(joined):
+            if found:
+                ids[row], symbols[row] = found[1] or found[4], found["after"] or found["before"]
     for column in features:
-        if "homolog" not in column.casefold() and "ortholog" not in column.casefold():
+        if not _names_other_species(column):
             ids = np.where(ids == "", _ensembl_ids(features[column]), ids)
-    for column in find_columns(features.columns, SYMBOL_COLUMNS)[:1]:
+    columns = find_columns(features.columns, SYMBOL_COLUMNS)
+    if not columns and all(not symbol or symbol.isdecimal() for symbol in symbols):
+        columns = [column for column in features if _look_like_symbols(features[column])]
+    for column in columns[:1]:
         given = features[column].to_numpy(dtype=object)
         symbols = np.where((given != "") & (_ensembl_ids(given) == ""), given, symbols)
-    if all(symbol.isdecimal() for symbol in symbols) and _is_numbering(symbols):
+    if is_numbering(symbols):
         symbols = np.full(len(symbols), "", dtype=object)
     return pd.DataFrame(
         {"feature_name": make_unique(symbols), "ensembl_id": ids, "original_name": symbols},
@@ -76,8 +91,13 @@ def identify(features: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _is_numbering(names: np.ndarray) -> bool:
-    return bool((np.diff(names.astype(float)) == 1).all())
+def _look_like_symbols(column: pd.Series) -> bool:
+    is_foreign = _names_other_species(str(column.name))
+    return not is_foreign and look_like_genes(column[_ensembl_ids(column) == ""].unique())
+
+
+def _names_other_species(column: str) -> bool:
+    return "homolog" in column.casefold() or "ortholog" in column.casefold()
 
 
 def describe_identifiers(genes: pd.DataFrame) -> dict[str, int]:

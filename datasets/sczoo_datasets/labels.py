@@ -1,6 +1,7 @@
 """Find the true cell types in a column, or join them from a file."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def label_candidates(cells: pd.DataFrame) -> dict[str, int]:
 
 def usual_column(cells: pd.DataFrame) -> str | None:
     columns = find_columns(cells.columns, USUAL_COLUMNS)
-    return next((column for column in columns if blank_missing(cells[column]).notna().any()), None)
+    return next((column for column in columns if tidy_labels(cells[column]).notna().any()), None)
 
 
 def match_column(columns: Iterable[str], wanted: str) -> str | None:
@@ -54,9 +55,27 @@ def require_column(cells: pd.DataFrame, wanted: str, purpose: str) -> str:
     raise DatasetError(message)
 
 
-def blank_missing(labels: pd.Series) -> pd.Series:
-    missing = [label for label in labels.dropna().unique() if label.strip().casefold() in MISSING]
-    return labels.where(labels.notna() & ~labels.isin(missing), None)
+def tidy_labels(labels: pd.Series) -> pd.Series:
+    """`NA` and the like become None. Labels that look the same on screen become the same."""
+    codes, levels = pd.factorize(labels)
+    texts = (" ".join(unicodedata.normalize("NFC", level).split()) for level in levels)
+    tidy = np.array([*(None if t.casefold() in MISSING else t for t in texts), None], dtype=object)
+    return pd.Series(tidy[codes], index=labels.index, name=labels.name, dtype=object)
+
+
+def doubts_about(labels: pd.Series) -> list[str]:
+    """Sentences on labels that are taken as they are, but may not be what the user meant."""
+    types = pd.Series(labels.dropna().unique(), dtype=object)
+    doubts = []
+    if len(alike := types[types.str.casefold().duplicated(keep=False)]):
+        listed = ", ".join(f"'{name}'" for name in sorted(alike, key=str.casefold)[:6])
+        doubts.append(f"Labels that differ only in letter case count as different types: {listed}.")
+    if len(types) > max(2, labels.count() // 2):
+        doubts.append(
+            f"The {labels.count():,} labelled cells have {len(types):,} different labels. "
+            "Check that the column holds cell types."
+        )
+    return doubts
 
 
 def _spelling(name: str) -> str:
@@ -88,7 +107,7 @@ def choose_labels(path: str | Path, table: pd.DataFrame, column: str | None) -> 
                     "Choose one with --label-column."
                 )
             column = usual[0]
-    return blank_missing(table[column])
+    return tidy_labels(table[column])
 
 
 def join_table(

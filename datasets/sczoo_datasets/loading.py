@@ -9,7 +9,7 @@ import h5py
 
 from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError, FileError, reading
-from sczoo_datasets.names import make_unique, stem
+from sczoo_datasets.names import stem
 from sczoo_datasets.pooling import pool
 from sczoo_datasets.readers import archives
 from sczoo_datasets.readers.hdf5 import read_hdf5
@@ -31,6 +31,8 @@ TENX_OUTPUTS = [
     for suffix in (".h5", "", ".tar.gz")
 ]
 XENIUM_CELLS = ("cells.parquet", "cells.csv.gz", "cells.csv")
+# Marks a results folder, which `--data .` would otherwise take for a sample on the second run.
+RESULTS_INDEX = "sczoo.json"
 ANNOTATION_FILE = re.compile(r"(?i).*(meta.?data|labels?|annotations?)\.(csv|tsv|txt)(\.gz)?")
 DATA_FILE = re.compile(
     r"(?i)(?!readme|licen[cs]e).+\.(h5ad|h5|hdf5|loom|rds|rda|rdata|mtx|csv|tsv|txt|tab|zip|tar|tgz)"
@@ -90,10 +92,19 @@ def _load_folder(folder: Path, options: DataOptions, depth: int) -> Sample:
         return add_xenium_cells(sample, cells) if cells and is_xenium else sample
     if (folder / ".zattrs").exists() or (folder / "zarr.json").exists():
         raise DatasetError("It is a Zarr store. Save it as h5ad.")
+    if (folder / RESULTS_INDEX).exists():
+        raise DatasetError("It is a results folder. Give the data, or `--data stored`.")
+    return _load_samples(folder, options, depth)
 
+
+def _load_samples(folder: Path, options: DataOptions, depth: int) -> Sample:
     samples, notes = {}, []
     for path in filter(_may_be_sample, sorted(folder.iterdir())):
-        if options.labels and Path(options.labels).resolve() == path.resolve():
+        if options.labels and Path(options.labels).expanduser().resolve() == path.resolve():
+            continue
+        filtered = re.sub(r"raw(?=_(feature|gene)_bc_matri)", "filtered", path.name)
+        if filtered != path.name and (folder / filtered).exists():
+            notes.append(f"Skipped {path.name}, and took its filtered cells.")
             continue
         if ANNOTATION_FILE.fullmatch(path.name):
             notes.append(f"Skipped {path.name}; give it in --labels if it holds the cell types.")
@@ -109,12 +120,20 @@ def _load_folder(folder: Path, options: DataOptions, depth: int) -> Sample:
     if len(samples) == 1:
         (sample,) = samples.values()
         return replace(sample, record=sample.record | {"notes": sample.record["notes"] + notes})
-    names = make_unique(map(stem, samples))
-    return pool(dict(zip(names, samples.values(), strict=True)), notes)
+    paths: dict[str, Path] = {}
+    for path in samples:
+        if (first := paths.setdefault(stem(path), path)) != path:
+            raise DatasetError(
+                f"{first.name} and {path.name} seem to hold the same sample. Give one of them, "
+                "or rename one if they differ."
+            )
+    return pool({name: samples[path] for name, path in paths.items()}, notes)
 
 
 def _may_be_sample(path: Path) -> bool:
     part = MARKET_PART.fullmatch(path.name)
     if path.name.startswith((".", "__MACOSX")) or (part and part[2].casefold() != "matrix.mtx"):
         return False
-    return path.is_dir() or bool(DATA_FILE.fullmatch(path.name))
+    if path.is_dir():
+        return not (path / RESULTS_INDEX).exists()
+    return bool(DATA_FILE.fullmatch(path.name))

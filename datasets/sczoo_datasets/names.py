@@ -24,6 +24,11 @@ def find_columns(columns: Iterable[str], wanted: Iterable[str]) -> list[str]:
     return sorted((c for c in columns if fold(c) in rank), key=lambda c: rank[fold(c)])
 
 
+def is_numbering(names: np.ndarray) -> bool:
+    """Whether the names only count the rows, such as 0, 1, 2."""
+    return all(map(str.isdecimal, names)) and bool((np.diff(names.astype(float)) == 1).all())
+
+
 def make_unique(names: Iterable[str]) -> np.ndarray:
     """Repeats become `name-1`, `name-2` and so on, as in scanpy. Empty names stay empty."""
     names = list(names)

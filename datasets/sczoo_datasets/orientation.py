@@ -23,8 +23,8 @@ def _mostly(pattern: re.Pattern[str], names: pd.Index) -> bool:
 
 
 def _evidence(rows: pd.Index, columns: pd.Index, labels: str | None) -> Iterator[Evidence]:
-    if labels and Path(labels).is_file():
-        listed = [text for text in read_table(labels).to_numpy().ravel() if text]
+    if labels and (path := Path(labels).expanduser()).is_file():
+        listed = [text for text in read_table(path).to_numpy().ravel() if text]
         yield rows.isin(listed).mean() > 0.3, columns.isin(listed).mean() > 0.3
     yield _mostly(CELL_NAME, rows), _mostly(CELL_NAME, columns)
     yield _mostly(GENE_NAME, columns), _mostly(GENE_NAME, rows)

@@ -29,7 +29,7 @@ def pool(samples: dict[str, Sample], notes: list[str]) -> Sample:
         kinds = ", ".join(f"{name}: {sample.values}" for name, sample in samples.items())
         raise DatasetError(
             f"Its samples hold different kinds of values ({kinds}). Give counts for all of them, "
-            "or say what they are with --values."
+            "move other files out of the folder, or say what the values are with --values."
         )
     keys = _gene_keys(parts)
     shared = reduce(lambda kept, key: kept[kept.isin(key)], keys)

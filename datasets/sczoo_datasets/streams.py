@@ -1,6 +1,7 @@
 """Open a file that may be compressed, and say what it is when it is not data at all."""
 
 import bz2
+import codecs
 import gzip
 import io
 import json
@@ -31,6 +32,9 @@ NOT_DATA = {
     ),
     rb"\xd0\xcf\x11\xe0": "It is an Excel workbook. Save the sheet as 'CSV UTF-8'.",
     rb"%PDF|\x89PNG|\xff\xd8\xff": "It is a document or a picture, not data.",
+    rb"PAR1|ARROW1|\x93NUMPY|\x80[\x04\x05]\x95|MATLAB 5": (
+        "It is a Parquet, Feather, NumPy, pickle or MATLAB file. Save the data as h5ad or CSV."
+    ),
     rb"\x28\xb5\x2f\xfd": "It is compressed with zstd. Unpack it first.",
 }
 
@@ -76,11 +80,14 @@ def read_head(path: Path) -> bytes:
 
 
 def read_lines(path: Path, limit: int = MAX_EXPANDED_BYTES) -> Iterator[str]:
-    encoding = json.detect_encoding(read_head(path))
+    head = read_head(path)
+    if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise DatasetError("It is a binary file in no format that sczoo reads.")
+    encoding = json.detect_encoding(head)
     with open_bytes(path, limit) as stream, io.TextIOWrapper(stream, encoding) as text:
         while line := text.readline(MAX_LINE_CHARACTERS):
             if "\0" in line:
-                raise DatasetError("It is a binary file in no format that sczoo reads.")
+                raise DatasetError("Its text holds NUL bytes. Download or save it again.")
             if len(line) == MAX_LINE_CHARACTERS:
                 raise DatasetError(f"A line is past the limit of {len(line):,} characters.")
             yield line

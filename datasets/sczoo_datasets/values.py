@@ -16,6 +16,11 @@ LARGEST_LOG = 21
 SAMPLE_CELLS = 200
 # Layers and assays that hold whole numbers, but not a cell's gene counts.
 NOT_EXPRESSION = re.compile(r"(?i)spliced|ambiguous|adt|hto|prot|cite|atac|peak|control|codeword")
+ADVICE = {
+    "NaN": "Mend the file: an empty or NA value is never taken for 0.",
+    "infinite": "Mend the file.",
+    "negative": "Mend the file, or say what its values are with --values.",
+}
 UNLOGS: list[Callable[[np.ndarray], np.ndarray]] = [
     np.expm1,
     lambda values: 2**values - 1,
@@ -110,8 +115,7 @@ def check_values(
     for kind, is_faulty in faults.items():
         if count := sum(int(is_faulty(block).sum()) for block in _blocks(matrix.data)):
             row = np.searchsorted(matrix.indptr, is_faulty(matrix.data).argmax(), "right") - 1
-            advice = ", or say what they are with --values" if kind == "negative" else ""
             raise DatasetError(
                 f"The slot {slot} holds {count:,} {kind} value{'s' * (count > 1)}, the first in "
-                f"cell '{cell_names[row] or row + 1}'. Mend them{advice}."
+                f"cell '{cell_names[row] or row + 1}'. {ADVICE[kind]}"
             )

@@ -13,7 +13,7 @@ def describe(dataset: Dataset, methods_dirs: Iterable[str | Path] = ()) -> dict[
     cells = dataset.cells
     sizes = cells["label"].value_counts().to_dict() if "label" in cells else {}
     batches = cells["batch"].value_counts().to_dict() if "batch" in cells else {}
-    not_applicable, need_number = {}, []
+    not_applicable, need_number, match_genes = {}, [], []
     for name, method in list_methods(methods_dirs).items():
         if reason := method.why_not_applicable(
             values=dataset.values,
@@ -26,6 +26,8 @@ def describe(dataset: Dataset, methods_dirs: Iterable[str | Path] = ()) -> dict[
             not_applicable[name] = "It learns from labels, and the data has none."
         elif not sizes and method.manifest.n_clusters == "required":
             need_number.append(name)
+        if method.manifest.needs_gene_names and name not in not_applicable:
+            match_genes.append(name)
     return {
         "name": dataset.name,
         "cells": dataset.matrix.shape[0],
@@ -42,4 +44,5 @@ def describe(dataset: Dataset, methods_dirs: Iterable[str | Path] = ()) -> dict[
         **dataset.record,
         "not_applicable": not_applicable,
         "need_n_clusters": need_number,
+        "need_known_genes": match_genes,
     }

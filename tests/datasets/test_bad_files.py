@@ -1,9 +1,11 @@
 """Files that are not what they should be get one plain message, within a small memory cap."""
 
 import gzip
+import io
 import shutil
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import h5py
@@ -46,6 +48,17 @@ def zipped(content, name="cells.csv"):
     return write
 
 
+def gzipped_padding(start):
+    return lambda path: path.write_bytes(gzip.compress(start + PADDING))
+
+
+def tarred_padding(path):
+    member = tarfile.TarInfo("cells.csv")
+    member.size = len(PADDING)
+    with tarfile.open(path, "w:gz") as archive:
+        archive.addfile(member, io.BytesIO(PADDING))
+
+
 def edited_h5ad(edit):
     def write(path):
         with h5py.File(files.h5ad(path), "a") as file:
@@ -75,7 +88,7 @@ def r_counts(path):
 
 
 def r_claiming_billions(path):
-    rdata.write_rds(path, np.zeros(77), compression=None)
+    rdata.write_rds(path, np.zeros((7, 11)), compression=None)
     path.write_bytes(path.read_bytes().replace(b"\0\0\0\x4d", b"\x7f\xff\xff\xff"))
 
 
@@ -87,6 +100,9 @@ BAD = {
     "message": (holding(b"404: Not Found"), "error message"),
     "pointer": (holding(b"version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"),
     "binary": (holding(bytes(range(128))), "binary file"),
+    "zero-filled": (holding(TABLE + bytes(99)), "NUL bytes"),
+    "parquet": (lambda path: files.frame().to_parquet(path), "Parquet"),
+    "mudata": (lambda path: files.hdf5(path, {"mod/rna/X": [1]}), "MuData"),
     "latin": (holding(TABLE + "café".encode("latin-1")), "not UTF-8"),
     "workbook": (zipped("", "[Content_Types].xml"), "CSV UTF-8"),
     "labels": (holding(b"cell,label\na,x\nb,y\n"), "goes in --labels"),
@@ -100,7 +116,9 @@ BAD = {
     "cut-rds": (truncated(r_counts), "truncated"),
     "cut-mtx": (market_claiming("9 30 5"), "truncated"),
     "zip-bomb": (zipped(PADDING), "expands past the limit"),
-    "gzip-bomb": (lambda path: path.write_bytes(gzip.compress(PADDING)), "expands past the limit"),
+    "gzip-bomb": (gzipped_padding(b""), "expands past the limit"),
+    "tar-bomb": (tarred_padding, "expands past the limit"),
+    "rds-bomb": (gzipped_padding(b"X\n\0\0\0\3"), "expands past the limit"),
     "huge-shape": (edited_h5ad(lambda f: f["X"].attrs.create("shape", [10**12, 9])), "claims"),
     "huge-dense": (edited_h5ad(unwritten("X", (10**6, 10**6))), "claims"),
     "huge-values": (edited_h5ad(unwritten("X/data", (10**11,))), "claims"),

@@ -8,6 +8,7 @@ from scipy import sparse
 
 import data_files as files
 from data_files import CELLS, COUNTS, GENES, IDS, LABELS, LOG, NORMALIZED, SCALED, cells, h5ad
+from sczoo.store import Store
 from sczoo_datasets import DataOptions, DatasetError, prepare, prepare_each
 
 
@@ -46,7 +47,7 @@ def test_a_slot_can_be_named_and_a_doubt_asks_for_one(read):
         read(data)
     slots = {"b": "layers/b", "raw.X": "raw/X", "raw": "raw/X", "X": "X"}
     assert {name: read(data, slot=name).record["slot"] for name in slots} == slots
-    with pytest.raises(DatasetError, match="no slot 'layer/a'. Nearest: layers/a"):
+    with pytest.raises(DatasetError, match=r"no slot 'layer/a'\. Nearest: layers/a"):
         read(data, slot="layer/a")
 
 
@@ -100,6 +101,11 @@ def test_both_kinds_of_identifier_are_supplied(read):
     assert genes["ensembl_id"].tolist() == [*IDS[:2], *[""] * 7]
 
 
+def test_other_features_are_dropped_from_among_biotypes(read):
+    var = pd.DataFrame({"feature_type": ["protein_coding"] * 8 + ["spike-in control"]}, index=GENES)
+    assert read(cells(var=var)).genes["feature_name"].tolist() == GENES[:8]
+
+
 def test_mouse_symbols_keep_their_case(read):
     symbols = [name.capitalize() for name in GENES]
     dataset = read(cells(var=pd.DataFrame(index=symbols)))
@@ -133,6 +139,15 @@ def test_labels_may_be_codes_missing_or_absent(read):
         read(data, labels="cod")
     with pytest.raises(DatasetError, match=r"absent\.csv: No such file"):
         read(data, labels="absent.csv")
+
+
+def test_labels_that_look_the_same_are_one_type_and_doubts_are_noted(read):
+    typed = ["Müller glia", "Mu\u0308ller glia", " Müller\u00a0glia ", "B cell", "b cell"] * 6
+    data = cells(obs=pd.DataFrame({"label": typed, "barcode": CELLS}, index=CELLS))
+    dataset = read(data)
+    assert dataset.cells["label"][:5].tolist() == ["Müller glia"] * 3 + ["B cell", "b cell"]
+    assert "different types: 'B cell', 'b cell'" in dataset.record["notes"][0]
+    assert "30 different labels" in read(data, labels="barcode").record["notes"][0]
 
 
 def test_a_clustering_is_never_taken_for_labels(read):
@@ -204,6 +219,19 @@ def test_samples_that_do_not_belong_together_are_refused(tmp_path, other, messag
         prepare(h5ad(tmp_path / "b.h5ad", other).parent)
 
 
+def test_no_cell_of_a_folder_is_taken_twice(tmp_path, reference):
+    files.tenx_h5(tmp_path / "GSM1_filtered_feature_bc_matrix.h5")
+    files.tenx_h5(tmp_path / "GSM1_raw_feature_bc_matrix.h5", 2 * COUNTS)
+    h5ad(tmp_path / "results/inputs/staged.h5ad")
+    Store(tmp_path / "results").index_file.write_text("{}")
+    assert prepare(tmp_path).content_hash == reference.content_hash
+    with pytest.raises(DatasetError, match="results folder"):
+        prepare(tmp_path / "results")
+    h5ad(tmp_path / "GSM1.h5ad")
+    with pytest.raises(DatasetError, match=r"GSM1\.h5ad and GSM1_filtered.* the same sample"):
+        prepare(tmp_path)
+
+
 def test_options_for_a_file_leave_a_catalogue_entry_beside_it_alone(tmp_path):
     paths = [
         h5ad(tmp_path / f"{name}.h5ad", cells(LOG, obs=pd.DataFrame({name: LABELS}, index=CELLS)))
@@ -216,7 +244,7 @@ def test_options_for_a_file_leave_a_catalogue_entry_beside_it_alone(tmp_path):
     assert theirs.record["label_source"] == "bulk_labels"
     with pytest.raises(DatasetError, match="no label column 'kind'"):
         list(prepare_each(["pbmc68k-small"], DataOptions(labels="kind")))
-    with pytest.raises(DatasetError, match="'mouse-pancrea-1'. Nearest: mouse-pancreas-1"):
+    with pytest.raises(DatasetError, match=r"'mouse-pancrea-1'\. Nearest: mouse-pancreas-1"):
         next(prepare_each([paths[0], "mouse-pancrea-1"]))
 
 

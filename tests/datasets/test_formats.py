@@ -147,7 +147,7 @@ def test_a_xenium_folder_gives_genes_and_coordinates(table_name, tmp_path, refer
     files.tenx_h5(tmp_path / "cell_feature_matrix.h5", values, [*GENES, "Neg", "CD3"], types)
     places = pd.DataFrame({"cell_id": CELLS, "x_centroid": np.arange(30) + 0.125, "y_centroid": 7})
     write = pd.DataFrame.to_parquet if "parquet" in table_name else pd.DataFrame.to_csv
-    write(places[::-1], tmp_path / table_name, index=False)
+    write(places[::-1].rename(columns=str.title), tmp_path / table_name, index=False)
 
     dataset = prepare(tmp_path)
     assert dataset.content_hash == reference.content_hash

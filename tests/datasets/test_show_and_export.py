@@ -12,7 +12,6 @@ from click.testing import CliRunner
 import sczoo
 from data_files import CELLS, COUNTS, GENES, LABELS, SCALED, cells, h5ad
 from sczoo.cli import main
-from sczoo.export import export
 
 # Its outputs are functions of each cell's own counts, so a cell out of place shows.
 METHOD = """
@@ -119,11 +118,11 @@ def test_export_never_changes_the_users_files(study, tmp_path):
     (tmp_path / "link.h5ad").symlink_to(study / "mine.h5ad")
     for target in (study / "mine.h5ad", study, tmp_path / "link.h5ad"):
         with pytest.raises(sczoo.SczooError, match="never changes"):
-            export(results, to=target, overwrite=True)
+            sczoo.export(results, to=target, overwrite=True)
     assert (study / "mine.h5ad").read_bytes() == before
     (tmp_path / "notes.csv").write_text("mine")
     with pytest.raises(sczoo.SczooError, match="already exists"):
-        export(results, to=tmp_path / "notes.csv")
+        sczoo.export(results, to=tmp_path / "notes.csv")
 
 
 @pytest.mark.parametrize(

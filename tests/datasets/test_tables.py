@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_files import CELLS, COUNTS, GENES, LABELS, LOG, frame, h5ad
+from data_files import CELLS, COUNTS, GENES, IDS, LABELS, LOG, frame, h5ad
 from sczoo_datasets import DataOptions, DatasetError, prepare
 from sczoo_datasets.labels import join_labels
 from sczoo_datasets.tables import parse_numbers, read_table
@@ -160,3 +160,43 @@ def test_a_table_keeps_its_text_and_line_numbers(text):
     }
     with pytest.raises(DatasetError, match="limit of 20 bytes"):
         read_table(path, max_bytes=20)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_sums_and_measures_beside_the_counts_are_left_out(tmp_path, reference, transposed):
+    extras = {"Total": COUNTS.sum(axis=1), "percent.mt": 0.5, "UMAP_1": -2.5, "__no_feature": 9}
+    table = frame().assign(**extras, seurat_clusters=[0, 1] * 15)
+    table.loc["Grand Total"] = table.sum()
+    (table.T if transposed else table).to_csv(tmp_path / "m.csv")
+    dataset = prepare(tmp_path / "m.csv")
+    assert dataset.content_hash == reference.content_hash
+    assert all(name in dataset.record["notes"][0] for name in [*extras, "Grand Total"])
+    assert dataset.record["label_candidates"] == {"seurat_clusters": 2}
+
+
+@pytest.mark.parametrize("heading", ["Unnamed: 0", "...1", "X", "index"])
+def test_a_table_that_was_saved_twice_keeps_its_names(tmp_path, reference, heading):
+    table = frame().rename_axis("name").reset_index()
+    table.insert(0, heading, range(30))
+    table.insert(1, "remark", "checked")
+    table.to_csv(tmp_path / "m.csv")
+    dataset = prepare(tmp_path / "m.csv")
+    assert dataset.content_hash == reference.content_hash
+    assert dataset.cells["name"].tolist() == CELLS
+
+
+@pytest.mark.parametrize(
+    ("top", "about"),
+    [
+        ("#1.2\n9\t30\n", {"Name": IDS, "Description": GENES}),
+        ("# Program:featureCounts\n", {"Geneid": GENES, "Chr": 1, "Strand": "+", "Length": 900}),
+        ("", {"gene": [f"{id_}.3|{symbol}" for id_, symbol in zip(IDS, GENES, strict=True)]}),
+        ("", {"gene": [f"{symbol}_{id_}" for id_, symbol in zip(IDS, GENES, strict=True)]}),
+    ],
+)
+def test_tables_of_other_programs_give_symbols_and_counts(text, reference, top, about):
+    table = pd.concat([pd.DataFrame(about), frame().T.reset_index(drop=True)], axis="columns")
+    dataset = prepare(text(top + table.to_csv(sep="\t", index=False)))
+    assert dataset.content_hash == reference.content_hash
+    assert dataset.genes["feature_name"].tolist() == GENES
+    assert dataset.genes["ensembl_id"].tolist() == ([""] * 9 if "Geneid" in about else IDS)

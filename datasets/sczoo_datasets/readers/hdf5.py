@@ -24,6 +24,8 @@ LOOM_GENE_NAMES = ("Gene", "var_names", "gene_names", "name", "Accession")
 def read_hdf5(file: h5py.File, options: DataOptions) -> Contents:
     if "exprs" in file:
         return _read_exprs(file)
+    if "mod" in file and "X" not in file:
+        raise DatasetError("It is a MuData file. Save its RNA part as h5ad: mdata['rna'].write().")
     if "obs" in file and "var" in file:
         return read_h5ad(file)
     if "row_attrs" in file and isinstance(file.get("matrix"), h5py.Dataset):

@@ -12,6 +12,7 @@ import scipy.io
 from sczoo_datasets.contents import Contents, Slot, annotations, as_text
 from sczoo_datasets.errors import DatasetError, reading
 from sczoo_datasets.limits import MAX_TABLE_BYTES, check_shape
+from sczoo_datasets.names import find_columns
 from sczoo_datasets.readers.archives import decompress
 from sczoo_datasets.sample import Sample
 from sczoo_datasets.streams import is_compressed, read_lines
@@ -72,9 +73,14 @@ def add_xenium_cells(sample: Sample, path: Path) -> Sample:
     with reading(path):
         is_parquet = path.suffix == ".parquet"
         table = pd.read_parquet(path) if is_parquet else read_table(path)
+        table = table.rename(
+            columns={
+                c: name for name in ["cell_id", *CENTROIDS] for c in find_columns(table, [name])[:1]
+            }
+        )
         if absent := [name for name in ["cell_id", *CENTROIDS] if name not in table]:
             raise DatasetError(f"It has no column {absent[0]}, as a Xenium table of cells has.")
-        places = table[CENTROIDS] if is_parquet else parse_numbers(table[CENTROIDS], decimal=".")
+        places = table[CENTROIDS] if is_parquet else parse_numbers(table[CENTROIDS])
         places.index = pd.Index(as_text(table["cell_id"]))
         if places.index.has_duplicates:
             raise DatasetError("It lists a cell more than once.")

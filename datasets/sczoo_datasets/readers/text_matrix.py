@@ -1,5 +1,6 @@
 """Expression matrices saved as CSV or TSV, read row by row into a sparse matrix."""
 
+import re
 from itertools import chain, islice
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from sczoo_datasets.contents import Contents, Slot, annotations
 from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.labels import USUAL_COLUMNS
-from sczoo_datasets.names import fold
+from sczoo_datasets.names import fold, is_numbering
 from sczoo_datasets.numerals import MISSING, decimal_mark, is_number, refuse_unclear_mark, to_float
 from sczoo_datasets.orientation import infer_orientation
 from sczoo_datasets.tables import Row, read_rows
@@ -18,9 +19,22 @@ from sczoo_datasets.tables import Row, read_rows
 SAMPLE_ROWS = 20
 CELL_HEADINGS = {"cell", "cells", "cellid", "cellname", "barcode", "barcodes", "obsnames"}
 GENE_HEADINGS = {"gene", "genes", "geneid", "genename", "genesymbol", "symbol", "feature"}
+# What pandas and R call the row numbers of a table that was saved, read and saved again.
+ROW_NUMBERS = re.compile(r"(?i)unnamed: \d|\.\.\.\d|index|level_0|id|row|x")
 # Numbers under these headings describe a cell or a gene; they are not expression.
-ABOUT_CELLS = {*map(fold, USUAL_COLUMNS), "cluster", "batch", "sample", "donor", "group", "class"}
+ABOUT_CELLS = {
+    *map(fold, USUAL_COLUMNS),
+    *("cluster", "clusters", "seuratclusters", "leiden", "louvain", "origident"),
+    *("batch", "sample", "donor", "group", "class"),
+}
 ABOUT_GENES = {"start", "end", "length", "chr", "entrezid", "genelength"}
+# Sums, and the measures that spreadsheets, Seurat, scanpy, HTSeq and STAR put beside the counts.
+SUMMARY = re.compile(
+    r"(?i)(grand |row ?|col(umn)? ?)?(totals?|sums?|means?|average|median):?"
+    r"|n(Count|Feature)_\w+|n_(genes|counts|cells|unmapped|multimapping|noFeature|ambiguous)\w*"
+    r"|n(UMI|Gene)s?|(log1p_)?(total|pct)_counts\w*|percent[._]\w+|(X_)?(umap|tsne)[-_ ]?\d|PC_\d+"
+    r"|__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+)
 
 
 class NotAMatrixError(DatasetError):
@@ -30,16 +44,18 @@ class NotAMatrixError(DatasetError):
 def read_text_matrix(path: Path, options: DataOptions) -> Contents:
     rows = read_rows(path)
     header, sample = rows.header, list(islice(rows.body, SAMPLE_ROWS))
-    chosen = ",".join(name for name in (options.labels, options.batch) if name)
+    chosen = ",".join(filter(None, (options.labels, options.label_column, options.batch)))
     about_cells = ABOUT_CELLS | {fold(name) for name in chosen.split(",") if fold(name)}
-    described = _annotation_columns(header, sample, about_cells)
-    numeric = [i for i in range(len(header)) if i not in described]
+    summaries = {i: name for i, name in enumerate(header) if SUMMARY.fullmatch(name)}
+    described = [i for i in _annotation_columns(header, sample, about_cells) if i not in summaries]
+    numeric = np.setdiff1d(np.arange(len(header)), [*described, *summaries])
+    left_out = list(summaries.values())
     if not sample or len(numeric) < 2:
         raise NotAMatrixError(
             "It is not an expression matrix: it needs a header, and rows of numbers below it. "
             "A table of cell types goes in --labels."
         )
-    has_headings = not all(is_number(header[i]) for i in numeric) or _is_numbering(header, numeric)
+    has_headings = not all(is_number(header[i]) for i in numeric) or _is_numbered(header, numeric)
     if not has_headings:
         sample.insert(0, (sample[0][0] - 1, header))
     headings = [header[i] if has_headings else "" for i in numeric]
@@ -48,11 +64,14 @@ def read_text_matrix(path: Path, options: DataOptions) -> Contents:
     about_rows, about_columns = [], {}
     for line, fields in chain(sample, rows.body):
         row = np.array(fields, dtype=object)
-        if described and fold(fields[described[0]]) in about_cells:
-            about_columns[fields[described[0]].strip()] = _stripped(row[numeric])
+        about = _stripped(row[described])
+        if described and fold(about[0]) in about_cells:
+            about_columns[about[0]] = _stripped(row[numeric])
+        elif described and SUMMARY.fullmatch(about[0]):
+            left_out.append(about[0])
         else:
-            about_rows.append(_stripped(row[described]))
-            builder.add(line, np.delete(row, described))
+            about_rows.append(about)
+            builder.add(line, row[numeric])
     matrix = builder.finish()
 
     texts = np.array(about_rows, dtype=object).reshape(len(about_rows), len(described))
@@ -72,15 +91,18 @@ def read_text_matrix(path: Path, options: DataOptions) -> Contents:
     cells, features = by_row, by_column
     if orientation == "genes-by-cells":
         matrix, cells, features = matrix.T, by_column, by_row
+    notes = [f"Left out what is not expression: {', '.join(left_out[:20])}."] if left_out else []
     slots = {"table": Slot.holding(matrix, features)}
-    return Contents(format="text table", slots=slots, cells=cells, orientation=orientation)
+    return Contents(
+        format="text table", slots=slots, cells=cells, orientation=orientation, notes=notes
+    )
 
 
 def _stripped(fields: np.ndarray) -> np.ndarray:
     return np.array([field.strip() for field in fields], dtype=object)
 
 
-def _is_numbering(header: list[str], columns: list[int]) -> bool:
+def _is_numbered(header: list[str], columns: np.ndarray) -> bool:
     headings = [header[i] for i in columns]
     has_corner = columns[0] > 0 and fold(header[0]) in {"", *CELL_HEADINGS, *GENE_HEADINGS}
     return all(map(str.isdecimal, headings)) and (
@@ -93,7 +115,9 @@ def _annotation_columns(header: list[str], sample: list[Row], about_cells: set[s
     named = about_cells | ABOUT_GENES | CELL_HEADINGS | GENE_HEADINGS
 
     def is_annotation(i: int) -> bool:
-        if not header[i] or fold(header[i]) in named or (i == 0 and fold(header[i]) == "id"):
+        if not header[i] or fold(header[i]) in named:
+            return True
+        if i < 2 and ROW_NUMBERS.fullmatch(header[i]):
             return True
         texts = (row[i] for row in rows if not row[i].isdecimal() and not is_number(row[i]))
         return 2 * sum(text.strip().casefold() not in MISSING for text in texts) > len(rows)
@@ -103,9 +127,9 @@ def _annotation_columns(header: list[str], sample: list[Row], about_cells: set[s
 
 def _pop_row_names(columns: dict[str, np.ndarray], about_cells: set[str]) -> np.ndarray | None:
     names = [name for name in columns if fold(name) not in about_cells]
+    varied = [name for name in names if 2 * len(set(columns[name])) > len(columns[name])]
     # pandas and R put row numbers before the names.
-    if len(names) > 1 and names[0] == "column 1" and all(map(str.isdecimal, columns[names[0]])):
-        del columns[names.pop(0)]
+    names = [name for name in varied if not is_numbering(columns[name])] or varied or names
     return columns.pop(names[0]) if names else None
 
 

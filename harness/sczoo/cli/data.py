@@ -184,6 +184,9 @@ def _print_description(found: dict[str, Any]) -> None:
         ]
         or ["none"],
         "Methods that need --n-clusters": [", ".join(found["need_n_clusters"])],
+        "Methods that apply only if their vocabulary has enough of these genes": [
+            ", ".join(found["need_known_genes"])
+        ],
     }
     for title, lines in sections.items():
         if any(lines):
