@@ -5,6 +5,10 @@ from .exporting import export as export
 from .importing import import_labels as import_labels
 from .methods import list_methods as list_methods
 from .progress import Progress as Progress
+from .ranking.analysis import rank as rank
+from .ranking.cross_benchmark import meta as meta
+from .ranking.findings import Ranking as Ranking
+from .ranking.meta_findings import MetaAnalysis as MetaAnalysis
 from .report.building import Report as Report
 from .report.building import write_report as write_report
 from .request import Choice as Choice
