@@ -16,3 +16,9 @@ from .request import Request as Request
 from .results import Results as Results
 from .running import Outcome as Outcome
 from .running import run as run
+from .sweep.criteria import MarkerOptions as MarkerOptions
+from .sweep.fronts import Sweep as Sweep
+from .sweep.measuring import measure_runs as measure_runs
+from .sweep.reassignment import reassign_runs as reassign_runs
+from .sweep.sweeping import SweepOutcome as SweepOutcome
+from .sweep.sweeping import run_sweep as run_sweep

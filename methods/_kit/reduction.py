@@ -13,8 +13,9 @@ from scipy.spatial import KDTree
 
 from _kit.communities import CellGraph
 from _kit.contract import Run, folder, not_applicable
-from _kit.neighbours import umap_graph
+from _kit.neighbours import _directed, _memberships
 from _kit.preprocessing import normalised, size_factors, variable_genes
+from _kit.tiled_search import TiledSearch
 
 COUNTS_PER_CELL = 10_000
 CELLS_PER_BLOCK = 2048
@@ -82,7 +83,9 @@ def leiden_labellings(
     """
     # With near cells next to each other in memory, the search and Leiden miss the cache far less.
     order = KDTree(embedding).indices
-    graph = CellGraph(umap_graph(embedding[order], run.params["neighbours"]))
+    distances, others = TiledSearch(embedding[order]).nearest_others(run.params["neighbours"] - 1)
+    links = _directed(_memberships(distances), others)
+    graph = CellGraph(links + links.T - links.multiply(links.T))
     run.info["neighbours"] = min(run.params["neighbours"], len(embedding))
     labellings = {}
     for resolution in resolutions:
@@ -94,8 +97,9 @@ def leiden_labellings(
 
 def _check_parameters(run: Run) -> None:
     counts = ["dimensions", "leiden_iterations", "nmf_iterations", "epochs", "batch_size"]
-    least = {"second_dimensions": 0, "resolution": 0, "resolutions": 0, "neighbours": 2, "genes": 2}
-    for name, bound in (least | dict.fromkeys(counts, 1)).items():
+    amounts = ["second_dimensions", "resolution", "resolutions", "learning_rate", "beta"]
+    least = dict.fromkeys(amounts, 0) | dict.fromkeys(counts, 1) | {"neighbours": 2, "genes": 2}
+    for name, bound in least.items():
         if np.any(np.less(run.params.get(name, bound), bound)):
             sys.exit(f"The parameter {name} must be at least {bound}, not {run.params[name]}.")
 

@@ -2,3 +2,10 @@ from .agreement import adjusted_rand_index as adjusted_rand_index
 from .agreement import best_mapping as best_mapping
 from .agreement import classification_scores as classification_scores
 from .agreement import clustering_scores as clustering_scores
+from .coherence import marker_coherence as marker_coherence
+from .coherence import reassign as reassign
+from .cohesion import davies_bouldin as davies_bouldin
+from .cohesion import silhouette as silhouette
+from .enrichment import marker_enrichment as marker_enrichment
+from .reconstruction import reconstruction_scores as reconstruction_scores
+from .tradeoffs import pareto_front as pareto_front

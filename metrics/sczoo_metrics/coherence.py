@@ -15,7 +15,9 @@ REASSIGNMENT_THRESHOLD = 0.1
 NUMBERS_PER_BLOCK = 2**21
 
 
-def marker_coherence(expression: ArrayLike, labels: ArrayLike, markers: Markers) -> dict[str, float]:
+def marker_coherence(
+    expression: ArrayLike, labels: ArrayLike, markers: Markers
+) -> dict[str, float]:
     """Score a labelling of cells x genes of log-normalised, not negative, values.
 
     Returns:

@@ -35,6 +35,6 @@ def cluster_enrichment(markers: Markers, gene_sets: Markers, n_genes: int) -> pd
     )
 
 
-def enrichment(markers: Markers, gene_sets: Markers, n_genes: int) -> float:
+def marker_enrichment(markers: Markers, gene_sets: Markers, n_genes: int) -> float:
     """The median of `cluster_enrichment` over the clusters."""
     return float(cluster_enrichment(markers, gene_sets, n_genes)["enrichment"].median())

@@ -15,6 +15,7 @@ from sczoo.records import FORMAT, Series
 from sczoo.results import StoredDataset
 from sczoo.store import read_record
 from sczoo.sweep.gene_sets import HALLMARK, match_gene_sets, read_gmt, read_orthologues
+from sczoo.transfers import describe_download
 from sczoo_datasets.downloads import obtain
 from sczoo_datasets.errors import DatasetError
 
@@ -68,6 +69,10 @@ class MarkerOptions:
     @cached_property
     def _orthologues(self) -> pd.DataFrame | None:
         return read_orthologues(Path(self.orthologues).expanduser()) if self.orthologues else None
+
+    def downloads(self) -> list[str]:
+        """What would have to be downloaded, for a dry run."""
+        return [] if self.gene_sets else describe_download("the gene sets", [HALLMARK])
 
     def criteria_for(self, dataset: StoredDataset) -> Criteria:
         gene_sets, note = self._match(dataset)

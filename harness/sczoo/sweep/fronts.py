@@ -17,7 +17,6 @@ from sczoo.sweep.measuring import MEASURES, Measurer
 from sczoo_metrics.tradeoffs import best_compromise, pareto_front
 
 LOW_EXPLAINED_VARIANCE = 0.1
-RULE = "Of the settings on the front, the one with the largest product of the two axes."
 SCALES_DIFFER = (
     "Silhouettes from different embeddings and dimensions are not on one scale: fewer dimensions "
     "tend to give higher ones. Look at the rest of the front too."
@@ -45,6 +44,13 @@ class Sweep:
     @property
     def dataset(self) -> StoredDataset:
         return self.measurer.dataset
+
+    @property
+    def rule(self) -> str:
+        return (
+            "The rule: of the settings on the Pareto front of silhouette / DBI against "
+            f"{self.coherence_title}, take the one with the largest product of the two."
+        )
 
     @cached_property
     def suggestions(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from sczoo.atomic import write_text
+from sczoo.contract import MAIN_LABELLING
 from sczoo.hashing import hash_json
 from sczoo.progress import Progress
 from sczoo.results import Results, Run, StoredDataset
@@ -19,7 +20,7 @@ from sczoo.sweep.criteria import Criteria, MarkerOptions, current_criteria
 from sczoo.sweep.expression import Expression
 from sczoo_metrics.coherence import Markers, marker_coherence
 from sczoo_metrics.cohesion import davies_bouldin, silhouettes
-from sczoo_metrics.enrichment import enrichment
+from sczoo_metrics.enrichment import marker_enrichment
 from sczoo_metrics.reconstruction import scores_from_sums
 
 # Raise this when a measure's definition changes; cached ones are then computed again.
@@ -102,12 +103,20 @@ class Measurer:
         measures = marker_coherence(self.expression.log, labels, markers)
         if gene_sets := self.criteria.gene_sets:
             of_filled = {cluster: markers[cluster] for cluster in labels.unique()}
-            measures["enrichment"] = enrichment(of_filled, gene_sets, self.dataset.record.n_genes)
+            n_genes = self.dataset.record.n_genes
+            measures["enrichment"] = marker_enrichment(of_filled, gene_sets, n_genes)
         return measures
 
 
 def is_derived(run: Run) -> bool:
     return bool(run.attempt and run.attempt.recipe.parents)
+
+
+def main_labellings(table: pd.DataFrame) -> pd.DataFrame:
+    """One row for each series: the mean over seeds of its labelling `cluster`."""
+    rows = table[table["labelling"] == MAIN_LABELLING]
+    means = rows.groupby(["dataset", "method", "variant"], as_index=False).mean(numeric_only=True)
+    return means.assign(title=(means["method"] + "@" + means["variant"]).str.removesuffix("@"))
 
 
 def measure_runs(

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from sczoo.contract import MAIN_LABELLING
 from sczoo.derived import store_derived
 from sczoo.errors import SczooError
 from sczoo.outputs import Output
 from sczoo.progress import Progress
 from sczoo.results import Results, Run
+from sczoo.spreadsheets import write_csv
 from sczoo.sweep.criteria import MARKERS, MarkerOptions, current_criteria
 from sczoo.sweep.measuring import FIXED_MARKERS, Measurer
 from sczoo_datasets.errors import unknown_name
@@ -100,7 +100,10 @@ def reassign_runs(
     *,
     threshold: float = REASSIGNMENT_THRESHOLD,
 ) -> pd.DataFrame:
-    """Reassign the stored runs of `all`, `method` or `method@variant`; return `compare`'s table."""
+    """Reassign the stored runs of `all`, `method` or `method@variant`.
+
+    Returns the rows of `reassignment.csv`, which `docs/spatial.md` describes.
+    """
     if not 0 <= threshold < math.inf:
         raise SczooError(f"threshold must be a number from 0, not {threshold}.")
     progress, parents, tables = progress or Progress(), _find_runs(results, methods), []
@@ -117,14 +120,9 @@ def reassign_runs(
     if not tables:
         raise SczooError("Reassignment needs counts, normalised or log values, not scaled ones.")
     results.write_scores()
-    return pd.concat(tables, ignore_index=True)
-
-
-def main_labellings(table: pd.DataFrame) -> pd.DataFrame:
-    """One row for each series: the mean over seeds of its labelling `cluster`."""
-    rows = table[table["labelling"] == MAIN_LABELLING]
-    means = rows.groupby(["dataset", "method", "variant"], as_index=False).mean(numeric_only=True)
-    return means.assign(title=(means["method"] + "@" + means["variant"]).str.removesuffix("@"))
+    table = pd.concat(tables, ignore_index=True)
+    write_csv(table, results.folder / "reassignment.csv")
+    return table
 
 
 def _find_runs(results: Results, methods: Sequence[str]) -> list[Run]:

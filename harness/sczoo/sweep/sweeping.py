@@ -43,15 +43,6 @@ def run_sweep(
     return _analyse(carry_out(plan, progress, max_jobs=request.jobs), progress)
 
 
-def analyse_sweep(
-    outcome: Outcome, options: MarkerOptions | None = None, progress: Progress | None = None
-) -> SweepOutcome:
-    """Treat runs that were made already, such as a study's, as a sweep."""
-    progress = progress or Progress()
-    _record(outcome.runs, options or MarkerOptions(), progress)
-    return _analyse(outcome, progress)
-
-
 def _record(runs: list[Run], options: MarkerOptions, progress: Progress) -> None:
     for name, dataset in {run.dataset.name: run.dataset for run in runs}.items():
         criteria = options.criteria_for(dataset)

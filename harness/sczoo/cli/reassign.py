@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sczoo.cli._marker_options import marker_options
+from sczoo.cli._options import out_option, split_commas
+
+if TYPE_CHECKING:
+    from sczoo import MarkerOptions
+
+
+@click.command("reassign")
+@click.argument("methods", metavar="METHOD[@VARIANT]...|all", nargs=-1, required=True)
+@click.option(
+    "--threshold",
+    type=float,
+    default=0.1,
+    show_default=True,
+    help="How much higher another cluster's markers must sum for a cell to move.",
+)
+@marker_options
+@out_option
+def command(
+    methods: tuple[str, ...], threshold: float, marker_options: "MarkerOptions", out: Path
+) -> None:
+    """Move cells to the cluster whose markers they express most, as new runs named METHOD+mer."""
+    from sczoo import Results, reassign_runs
+    from sczoo.cli._progress import TerminalProgress
+    from sczoo.cli._tables import echo_lines, echo_table
+    from sczoo.sweep.measuring import main_labellings
+    from sczoo.sweep.tables import REASSIGNED, reassignment_table, verdict
+
+    # A variant's own name may hold commas.
+    names = [name for text in methods for name in ([text] if "@" in text else split_commas(text))]
+    results = Results(out)
+    with TerminalProgress() as progress:
+        compared = reassign_runs(results, names, marker_options, progress, threshold=threshold)
+    for dataset, means in main_labellings(compared).groupby("dataset"):
+        echo_table(reassignment_table(str(dataset), means))
+        echo_lines(verdict(means))
+    echo_lines(REASSIGNED)
+    click.echo(f"\nEvery run and labelling: {results.folder / 'reassignment.csv'}")
