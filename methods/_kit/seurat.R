@@ -1,13 +1,21 @@
 # Seurat's standard pipeline; Louvain and Leiden differ only in its last call.
 
+count_varying_genes <- function(counts) {
+  sum(Matrix::rowMeans(counts^2) > Matrix::rowMeans(counts)^2 * (1 + 1e-10))
+}
+
 cluster_with_seurat <- function(algorithm, info = list()) {
   task <- read_task()
   params <- task$params
+  require_at_least(params, "genes", 3)
+  require_at_least(params, c("components", "neighbours"), 2)
+  require_at_least(params, "resolution", 0)
   # Leiden turns seed 0 into 1, which would make two seeds the same run.
   seed <- task$seed + 1
   counts <- read_matrix()
-  if (ncol(counts) < 4 || nrow(counts) < 3) {
-    not_applicable("Seurat needs at least 4 cells and 3 genes.")
+  # With fewer genes, the loess fit that selects them has an empty window.
+  if (ncol(counts) < 4 || count_varying_genes(counts) < 4) {
+    not_applicable("Seurat needs at least 4 cells, and 4 genes whose counts differ between them.")
   }
 
   cells <- SeuratObject::CreateSeuratObject(counts, min.cells = 0, min.features = 0)

@@ -1,4 +1,5 @@
 source("_kit/contract.R")
+source("_kit/parameters.R")
 source("kmeans.R")
 source("consensus.R")
 source("svm.R")
@@ -34,9 +35,7 @@ check_applicable <- function(x, k) {
 }
 
 check_parameters <- function(params) {
-  for (name in c("max_cells", "dimensions", "starts", "starts_above_2000")) {
-    if (params[[name]] < 1) stop("The parameter ", name, " must be at least 1.", call. = FALSE)
-  }
+  require_at_least(params, c("max_cells", "dimensions", "starts", "starts_above_2000"), 1)
   if (is.unsorted(c(0, params$min_dimension_share, params$max_dimension_share, 1))) {
     stop("The parameters need 0 <= min_dimension_share <= max_dimension_share <= 1.", call. = FALSE)
   }

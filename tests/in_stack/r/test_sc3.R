@@ -1,17 +1,10 @@
 # SC3's sparse and factored forms against the direct dense ones, and whole runs on awkward data.
 
+source("tests/in_stack/r/small_runs.R")
 for (file in c("kmeans.R", "consensus.R", "svm.R")) source(file.path("methods/sc3", file))
 load_kmeans("methods/sc3/hartigan_wong.c")
 
-simulate <- function(cells, genes, groups = 3, effect = 1) {
-  set.seed(1)
-  group <- rep_len(seq_len(groups), cells)
-  rates <- matrix(exp(stats::rnorm(genes * groups, sd = effect)), genes)
-  list(counts = matrix(stats::rpois(genes * cells, rates[, group]), genes), group = group)
-}
-sparse <- function(dense) methods::as(methods::as(dense * 1, "generalMatrix"), "CsparseMatrix")
 near <- function(ours, direct) max(abs(ours - direct)) < 1e-8
-same_partition <- function(a, b) identical(match(a, unique(a)), match(b, unique(b)))
 
 dense <- log2(1 + simulate(90, 60)$counts)
 dense[1:2, ] <- 0
@@ -74,28 +67,8 @@ for (genes in c(20, 150)) {
 }
 
 run_sc3 <- function(counts, k, max_cells = 5000, filter = FALSE) {
-  folder <- tempfile()
-  dir.create(folder)
-  file.copy(c(list.files("methods/sc3", full.names = TRUE), "methods/_kit"), folder, TRUE, TRUE)
-  previous <- setwd(folder)
-  on.exit(setwd(previous))
-  x <- sparse(counts)
-  file <- hdf5r::H5File$new("data.h5ad", mode = "w")
-  for (group in c("X", "obs", "var")) file$create_group(group)
-  file[["X/data"]] <- x@x
-  file[["X/indices"]] <- x@i
-  file[["X/indptr"]] <- x@p
-  file[["obs/_index"]] <- paste0("c", seq_len(ncol(x)))
-  file[["var/_index"]] <- paste0("g", seq_len(nrow(x)))
-  file$close_all()
   params <- c(shares, gene_filter = filter, max_cells = max_cells)
-  params <- c(params, starts = 10, starts_above_2000 = 1)
-  task <- list(seed = 0, n_clusters = k, values = "counts", threads = 1, params = params)
-  jsonlite::write_json(task, "task.json", auto_unbox = TRUE)
-  status <- system2("Rscript", "sc3.R", env = c("SCZOO_INPUT=.", "SCZOO_OUTPUT=."))
-  result <- c(status = status, jsonlite::read_json("info.json"))
-  if (status == 0) result$labels <- utils::read.csv("labels.csv")$cluster
-  result
+  run_method("sc3", counts, c(params, starts = 10, starts_above_2000 = 1), k)
 }
 
 data <- simulate(200, 80)
@@ -113,5 +86,6 @@ stopifnot(
   length(unique(run_sc3(data$counts[1:5, 1:8] + 1:5, 2)$labels)) == 2,
   identical(duplicated_cells$labels, rep(duplicated_cells$labels[1:6], 30)),
   too_few$status == 99 && grepl("2 for 3 clusters", too_few$reason),
-  constant_cell$status == 99 && grepl("undefined", constant_cell$reason)
+  constant_cell$status == 99 && grepl("undefined", constant_cell$reason),
+  grepl("max_cells must be at least 1", run_sc3(data$counts, 3, max_cells = 0)$error)
 )
