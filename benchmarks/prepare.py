@@ -3,7 +3,8 @@
     .venv/bin/python benchmarks/prepare.py [--cells 200000] [--folder DIR]
 
 It writes h5ad files of made-up counts, 1.6 GB at the default size, and prepares each in a new
-process. Peaks are its whole resident memory, libraries included; times leave out imports.
+process, three times; the run with the median time counts. Peaks are the whole resident memory,
+libraries included, and times leave out imports.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from sczoo.store import Store
 from sczoo_datasets import prepare
 
 GENES, DENSITY, BLOCK_CELLS = 20_000, 0.05, 1000
+REPEATS = 3
 MOST_TIMES_SIZE, MOST_TIMES_SLOWER = 3, 12
 
 
@@ -68,7 +70,8 @@ def measure(path: Path) -> Cost:
     start = time.process_time()
     dataset = prepare(path)
     seconds, peak = time.process_time() - start, peak_bytes()
-    StagedDataset(dataset, dataset.name).save(Store(path.with_name("results")))
+    with tempfile.TemporaryDirectory(dir=path.parent) as results:
+        StagedDataset(dataset, dataset.name).save(Store(results))
     # Four bytes for each value, index and pointer.
     size = 4 * (2 * dataset.matrix.nnz + dataset.matrix.shape[0] + 1)
     return Cost(size, (seconds, time.process_time() - start), (peak, peak_bytes()))
@@ -83,7 +86,8 @@ def cost_of(n_cells: int, folder: Path | None, *, dense: bool = False) -> Cost:
         path = Path(scratch, "cells.h5ad")
         pool.submit(write_cells, path, n_cells, dense=dense).result()
         stored = path.stat().st_size
-        cost = pool.submit(measure, path).result()
+        costs = list(pool.map(measure, [path] * REPEATS))
+    cost = sorted(costs, key=lambda cost: cost.cpu_seconds)[REPEATS // 2]
     steps = zip(cost.cpu_seconds, cost.peak_bytes, strict=True)
     print(
         f"| {n_cells:,} cells, {'dense' if dense else 'CSR'} | {stored / 2**20:,.0f} MB | "

@@ -72,9 +72,14 @@ def supply(entry: Entry, path: Path) -> None:
         Path(shutil.copyfile(path, Path(scratch, target.name))).replace(target)
 
 
-def _count_types(entry: Entry, sample: Sample) -> int:
+def published_labels(entry: Entry, sample: Sample) -> str | None:
+    """The column with the cell types that the entry counts."""
     named = entry.read.get("labels")
-    column = match_column(sample.cells.columns, named) if named else usual_column(sample.cells)
+    return match_column(sample.cells.columns, named) if named else usual_column(sample.cells)
+
+
+def _count_types(entry: Entry, sample: Sample) -> int:
+    column = published_labels(entry, sample)
     return tidy_labels(sample.cells[column]).nunique() if column else 0
 
 

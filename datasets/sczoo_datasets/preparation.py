@@ -8,7 +8,7 @@ from sczoo_datasets.availability import availability
 from sczoo_datasets.catalogue import Entry, catalogue
 from sczoo_datasets.cells import NO_LABELS, describe_cells
 from sczoo_datasets.dataset import DataOptions, Dataset
-from sczoo_datasets.entries import compare, load_entry
+from sczoo_datasets.entries import compare, load_entry, published_labels
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
 from sczoo_datasets.filtering import filter_sample
 from sczoo_datasets.genes import common_name, describe_identifiers, infer_species
@@ -119,7 +119,10 @@ def _prepare(found: Entry | Path, options: DataOptions, *, among_others: bool) -
     labels = options.labels or options.label_column or found.read.get("labels")
     options = replace(options, labels=labels, species=options.species or found.species)
     dataset = _finish(sample, options, found.name, found.name)
-    return replace(dataset, record=dataset.record | {"species_from": species_from})
+    record = dataset.record | {"species_from": species_from}
+    if record["label_source"] != published_labels(found, sample):
+        record["paper_dataset"] = None
+    return replace(dataset, record=record)
 
 
 def _finish(sample: Sample, options: DataOptions, name: str, source: str) -> Dataset:

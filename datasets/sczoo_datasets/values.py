@@ -9,11 +9,12 @@ from scipy import sparse
 from sczoo_datasets.contents import Contents
 from sczoo_datasets.dataset import DataOptions, Values
 from sczoo_datasets.errors import DatasetError, unknown_name
-from sczoo_datasets.matrices import BLOCK_VALUES
 
 # log2 of a million, the most that a log of TPM or CPM can be, is 19.9.
 LARGEST_LOG = 21
 SAMPLE_CELLS = 200
+# Few enough that a scan's temporary arrays stay in the processor's cache.
+SCAN_VALUES = 2**15
 # Layers and assays that hold whole numbers, but not a cell's gene counts.
 NOT_EXPRESSION = re.compile(r"(?i)spliced|ambiguous|adt|hto|prot|cite|atac|peak|control|codeword")
 ADVICE = {
@@ -29,7 +30,7 @@ UNLOGS: list[Callable[[np.ndarray], np.ndarray]] = [
 
 
 def _blocks(values: np.ndarray) -> Iterator[np.ndarray]:
-    return (values[start : start + BLOCK_VALUES] for start in range(0, len(values), BLOCK_VALUES))
+    return (values[start : start + SCAN_VALUES] for start in range(0, len(values), SCAN_VALUES))
 
 
 def _is_whole(values: np.ndarray) -> bool:
@@ -109,6 +110,8 @@ def detect_values(matrix: sparse.csr_matrix) -> Values:
 def check_values(
     matrix: sparse.csr_matrix, values: Values, slot: str, cell_names: np.ndarray
 ) -> None:
+    if 0 <= matrix.data.min() <= matrix.data.max() < np.inf:
+        return
     faults: dict[str, Callable[[np.ndarray], np.ndarray]] = {"NaN": np.isnan, "infinite": np.isinf}
     if values in ("counts", "normalized"):
         faults["negative"] = lambda block: block < 0

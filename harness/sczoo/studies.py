@@ -1,4 +1,4 @@
-"""Read a study file, and turn it into a request. `docs/reruns.md` is the file's manual."""
+"""Read a study file, and turn it into a request. `docs/studies.md` is the file's manual."""
 
 import tomllib
 from collections.abc import Mapping
@@ -197,20 +197,20 @@ class Study:
         return replace(request, methods=choices)
 
     def run(self, progress: Progress | None = None, **overrides: Any) -> Outcome:
-        request, sweep = self.request(**overrides), self._file.sweep
-        if sweep is None or not request.wait:
+        request, sweep = self._request(overrides), self._file.sweep
+        if sweep is None:
             return run(request, progress)
 
         from sczoo.sweep.criteria import MarkerOptions
-        from sczoo.sweep.sweeping import analyse_sweep
+        from sczoo.sweep.sweeping import run_sweep
 
-        keeps_name = str(sweep.gene_sets).casefold() == "none"
+        sets = sweep.gene_sets
         options = MarkerOptions(
             markers=sweep.markers,
-            gene_sets=sweep.gene_sets if keeps_name else self._beside(str(sweep.gene_sets)),
+            gene_sets=self._beside(sets) if sets and sets.casefold() != "none" else sets,
             orthologues=self._beside(sweep.orthologues) if sweep.orthologues else None,
         )
-        return analyse_sweep(run(request, progress), options, progress).outcome
+        return run_sweep(request, sweep.grid, options, progress).outcome
 
     def other_downloads(self) -> list[str]:
         """What the study would download besides datasets and weights."""

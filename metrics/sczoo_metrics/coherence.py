@@ -12,6 +12,7 @@ from scipy import sparse
 Markers = Mapping[Hashable, Sequence[int]]
 
 REASSIGNMENT_THRESHOLD = 0.1
+LEAST_GAIN = 0.2
 NUMBERS_PER_BLOCK = 2**21
 
 
@@ -51,6 +52,41 @@ def reassign(
     sums = _marker_sums(expression, labels, markers)
     moves = (sums.best - sums.own > threshold) & (sums.best > 0)
     return pd.Index(markers).to_numpy()[np.where(moves, sums.best_cluster, sums.cluster)]
+
+
+def marker_gains(
+    expression: ArrayLike, before: ArrayLike, after: ArrayLike, markers: Markers, *, most: int
+) -> pd.DataFrame:
+    """Find the `most` markers whose mean in their cluster rose most, by more than `LEAST_GAIN`.
+
+    Returns a row for each `stage`, `cluster` and gene `column` among them: the `share` of cells
+    that express the gene, their mean `level`, and whether it is a pair that `gained`.
+    """
+    by_gene, clusters = sparse.csc_array(expression), pd.Index(markers)
+    chosen = marker_matrix(markers, by_gene.shape[1])
+    columns = np.unique(chosen.indices)
+    values, stages = by_gene[:, columns].astype(np.float64), {}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for stage, labels in (("before", before), ("after", after)):
+            codes = clusters.get_indexer(pd.Series(labels).to_numpy())
+            cells = np.ones(len(codes)), codes, np.arange(len(codes) + 1)
+            members = sparse.csc_array(cells, shape=(len(clusters), len(codes)))
+            sums, positive = ((members @ part).toarray() for part in (values, values > 0))
+            stages[stage] = positive / members.sum(axis=1)[:, None], sums / positive
+        old, new = (share * np.nan_to_num(level) for share, level in stages.values())
+        gains = np.where(chosen[:, columns].toarray(), new / old - 1, 0)
+    rows, genes = np.nonzero(gains > LEAST_GAIN)
+    kept = np.sort(np.argsort(-gains[rows, genes], kind="stable")[:most])
+    gained = set(zip(rows[kept], genes[kept], strict=True))
+    return pd.DataFrame(
+        [
+            (stage, clusters[r], columns[g], share[r, g], level[r, g], (r, g) in gained)
+            for r in pd.unique(rows[kept])
+            for g in pd.unique(genes[kept])
+            for stage, (share, level) in stages.items()
+        ],
+        columns=["stage", "cluster", "column", "share", "level", "gained"],
+    )
 
 
 @dataclass(frozen=True)

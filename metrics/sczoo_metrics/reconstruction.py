@@ -11,7 +11,7 @@ def reconstruction_scores(values: ArrayLike, rebuilt: ArrayLike) -> dict[str, fl
     rebuilt = np.asarray(rebuilt)
     if actual.ndim != 2 or actual.shape != rebuilt.shape:
         raise ValueError(
-            f"values and rebuilt must both be cells x genes; got {actual.shape} and {rebuilt.shape}."
+            f"values and rebuilt must be cells x genes; got {actual.shape} and {rebuilt.shape}."
         )
     errors = np.square(actual - rebuilt).sum(axis=0)
     return scores_from_sums(errors, len(actual) * actual.var(axis=0), len(actual))

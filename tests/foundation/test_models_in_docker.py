@@ -1,4 +1,4 @@
-"""Each foundation model at its real size, on random values in the official format."""
+"""The foundation models in their containers, on random values in the official formats."""
 
 import os
 import shutil
@@ -16,15 +16,15 @@ from support import REPOSITORY, sczoo, telltale_cells, write_cells
 pytestmark = pytest.mark.docker
 
 
-def write_random_weights(method, folder, symbols):
+def write_random_weights(method, folder, symbols, size="real"):
     """The harness has no PyTorch, so the checkpoint is written inside the stack's image."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
     (folder / "symbols.txt").write_text("\n".join(symbols))
     client = docker.from_env()
     rootless = any("rootless" in option for option in client.info()["SecurityOptions"])
     options = ["--rm", "--network=none", f"--user={0 if rootless else os.getuid()}"]
     options += [f"--volume={folder}:/out", f"--volume={REPOSITORY}/tests/in_stack:/tests:ro"]
-    script = ["python", "/tests/foundation_weights.py", method, "/out", "real", "/out/symbols.txt"]
+    script = ["python", "/tests/foundation_weights.py", method, "/out", size, "/out/symbols.txt"]
     image = build_image(client, find_stack("torch"), lambda _: None)
     subprocess.run(["docker", "run", *options, image, *script], check=True)
 
@@ -54,3 +54,20 @@ def test_a_run_on_other_weights_is_marked(tmp_path, method, mark, width):
     assert row.variant in result.stdout
     [embedding] = map(np.load, out.rglob("embedding.npy"))
     assert embedding.shape == (15, width)
+
+
+def test_mouse_cells_are_classified_beside_the_baseline(tmp_path):
+    cells, weights, out = telltale_cells(), tmp_path / "weights", tmp_path / "results"
+    write_random_weights("scgpt", weights / "scGPT_human", cells.var_names, "small")
+    cells.var_names = cells.var_names.str.capitalize()
+    arguments = ["run", "scgpt,logreg", "--task", "classify", "--weights", weights, "--out", out]
+    arguments += ["--data", write_cells(tmp_path, cells), "--labels", "cell_type"]
+    arguments += ["--species", "mouse", "--param", "batch_size=4", "--param", "learning_rate=0.003"]
+    result = sczoo(*arguments, env={"SCZOO_HOME": str(tmp_path / "home")})
+
+    assert result.returncode == 0, result.stdout
+    assert "30 of 30 expressed genes (100%) match" in result.stdout
+    assert "by upper-casing mouse symbols" in result.stdout
+    scores = pd.read_csv(out / "scores.csv", index_col="method")
+    assert scores["n_scored"].to_dict() == {"logreg": 12, "scgpt": 12}
+    assert (scores[["acc", "f1"]] > 0.7).all(axis=None)

@@ -41,7 +41,13 @@ def pack_images(packer: Packer, store: Store, attempts: list[Attempt]) -> None:
 
     from sczoo.runtimes.engine import DockerRuntime, explaining_refusal
 
-    engine = DockerRuntime() if engine_is_installed() else None
+    try:
+        engine = DockerRuntime() if engine_is_installed() else None
+    except SczooError:
+        # A login node may have the `docker` command, and no engine that we may use.
+        if any(attempt.recipe.runtime == "docker" for attempt in attempts):
+            raise
+        engine = None
     in_engine: dict[str, dict[str, Any]] = {}
     sifs: dict[str, SavedImage] = {}
     with explaining_refusal():

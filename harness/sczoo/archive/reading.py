@@ -70,6 +70,7 @@ class Archive:
         self.file = file
         self._headers: dict[str, tarfile.TarInfo] = {}
         self._refused: list[str] = []
+        self._manifest_content = b""
         self._scan()
         self.manifest = self._read_manifest()
 
@@ -95,6 +96,9 @@ class Archive:
                     if count > MOST_MEMBERS:
                         raise SczooError(f"{self.file} has over {MOST_MEMBERS:,} members.")
                     self._admit(header)
+                    # Read in passing, as a compressed file would have to start again.
+                    if header is self._headers.get(MANIFEST) and header.size <= MANIFEST_BYTES:
+                        self._manifest_content = _content(tar, header).read()
         except _UNREADABLE as error:
             self._refused.append(f"The file is cut short or damaged ({error}).")
 
@@ -125,18 +129,17 @@ class Archive:
         if header.size > MANIFEST_BYTES:
             raise SczooError(f"{damaged}: it has {header.size:,} bytes.")
         try:
-            content = self.read(MANIFEST)
-            checksum = hashlib.sha256(content).hexdigest()
+            checksum = hashlib.sha256(self._manifest_content).hexdigest()
             # An archive that was unpacked and packed again has lost this field.
             if header.pax_headers.get(CHECKSUM_FIELD, checksum) != checksum:
                 raise SczooError(f"{damaged}: its checksum differs.")
-            fields = json.loads(content)
+            fields = json.loads(self._manifest_content)
             if fields["format"] > FORMAT:
                 raise SczooError(f"{self.file} was made by a newer sczoo. Upgrade to open it.")
             return ArchiveManifest.model_validate(fields)
         except ValidationError as error:
             raise SczooError(f"{damaged}: {_shown(describe_invalid(error))}") from error
-        except (*_UNREADABLE, LookupError, TypeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise SczooError(f"{damaged}.") from error
 
     def find_problems(self, progress: Progress) -> list[str]:
@@ -183,9 +186,6 @@ class Archive:
         with self._open() as tar:
             for name in sorted(set(names), key=lambda name: self._headers[name].offset):
                 yield name, self._headers[name].size, _content(tar, self._headers[name])
-
-    def read(self, name: str) -> bytes:
-        return b"".join(stream.read() for _, _, stream in self.contents([name]))
 
     def unpack(self, targets: Mapping[str, Path]) -> None:
         """Write members to the given paths, each whole or not at all."""

@@ -152,6 +152,8 @@ class _Planner:
 
     def _plan_series(self, made: list[tuple[Run, Attempt]]) -> Series:
         series, first = made[0][0].series, made[0][1]
+        if "/" in first.method:  # It becomes part of a path in the cache.
+            raise SczooError(f"{self.archive.file}: {first.method!r} is not the name of a method.")
         key = (first.method, first.recipe.source_hash)
         method = self.methods.setdefault(key, self.plan.store.stored_method(*key))
         try:

@@ -19,13 +19,15 @@ from sczoo.archive.manifest import (
 )
 from sczoo.archive.packer import Packer
 from sczoo.archive.wheel import LOCK, own_wheel
-from sczoo.atomic import PARTIAL_PREFIX, atomically, remove_abandoned
+from sczoo.atomic import PARTIAL_PREFIX, atomically, remove_abandoned, scratch_folder
 from sczoo.errors import SczooError
 from sczoo.executors.queue import look_at_queue
 from sczoo.progress import Progress
 from sczoo.records import Attempt, DatasetRecord, Index
 from sczoo.results import Results, Run
 from sczoo.runtimes.saved import COPY_BYTES
+from sczoo.scoring import score_table
+from sczoo.spreadsheets import write_csv
 from sczoo.store import Store
 from sczoo.weights import weights_folder
 from sczoo_datasets.catalogue import catalogue
@@ -47,7 +49,7 @@ def write_archive(
     target, results, progress = Path(file).expanduser(), Results(out), progress or Progress()
     _check_target(target)
     store = results.store
-    look_at_queue(store)
+    look_at_queue(store)  # Stores the jobs that Slurm has lost.
     index = store.index()
     private = [] if private_data else _private_datasets(store, index)
     runs = [run for run in results.runs if run.dataset.name not in private]
@@ -63,6 +65,10 @@ def write_archive(
         if pending := sum(run.status == "pending" for run in runs):
             packer.note(f"{pending} runs were not made yet, and cannot be rerun from this archive.")
         packer.add_bytes(f"{RESULTS}/{store.index_file.name}", _without(index, private))
+        # Made afresh: the folder's own may lag behind Slurm, and has the private datasets' rows.
+        with scratch_folder(target.parent) as scratch:
+            write_csv(score_table(runs), scratch / "scores.csv")
+            packer.add_file(f"{RESULTS}/scores.csv", scratch / "scores.csv")
         # Reports and superseded runs may stem from private data too, so then only the known goes.
         paths = _files(store.folder) if private_data else _files_of(store, runs)
         for path in paths:
@@ -134,8 +140,6 @@ def _files(top: Path) -> Iterator[Path]:
 
 
 def _files_of(store: Store, runs: list[Run]) -> Iterator[Path]:
-    if (store.folder / "scores.csv").exists():
-        yield store.folder / "scores.csv"
     for dataset in {run.dataset for run in runs}:
         yield from _files(store.dataset_folder(dataset.version))
         yield store.input_file(dataset.record.input_hash)

@@ -36,7 +36,7 @@ def _parse_grid(
     metavar="NAME|PATH",
     multiple=True,
     required=True,
-    help="A catalogue name, a file, a Xenium folder, or stored[:NAME] in --out. Repeat it for more.",
+    help="A catalogue name, a file, a Xenium folder, or stored[:NAME]. Repeat it for more.",
 )
 @click.option(
     "--grid",

@@ -1,6 +1,7 @@
 """Run jobs as Slurm job arrays, through submitit. Nodes need only the shared folders."""
 
 import math
+import os
 import re
 import signal
 import threading
@@ -32,6 +33,14 @@ WARNING_SECONDS = 30
 LONGEST_PAUSE_SECONDS = 30
 UNANSWERED_LOOKS = 10
 WAITING = "Waiting for Slurm"
+USERS_VARIABLES = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+RIVAL_VARIABLES = {
+    "partition": "SBATCH_PARTITION",
+    "account": "SBATCH_ACCOUNT",
+    "time": "SBATCH_TIMELIMIT",
+    "mem": "SBATCH_MEM_PER_",
+    "gres": "SBATCH_GRES",
+}
 
 
 class _OutOfTime(BaseException):
@@ -93,7 +102,11 @@ def _submit(
     folder, runtime = plan.store.folder, plan.runtime
     calls = [(folder, runtime.name, job, images[job.recipe.source_hash]) for job in jobs]
     try:
-        submitted = executor.map_array(run_on_node, *zip(*calls, strict=True))
+        kept = _kept_variables(executor.parameters)
+        # Within an interactive job, that job's variables would reach ours.
+        with submitit.helpers.clean_env():
+            os.environ.update(kept)
+            submitted = executor.map_array(run_on_node, *zip(*calls, strict=True))
     except FailedJobError as error:
         raise SczooError(
             f"Slurm refused the jobs of {first.method}: {str(error).strip()}\nCheck --partition, "
@@ -114,6 +127,16 @@ def _submit(
     record_submission(plan.store, tickets)
     array = submitted[0].job_id.partition("_")[0]
     progress.note(f"Slurm job {array}: {len(jobs)} run{'s' * (len(jobs) > 1)} of {first.method}.")
+
+
+def _kept_variables(parameters: dict[str, Any]) -> dict[str, str]:
+    """The user's settings, less those that sbatch would prefer to what we ask for."""
+    rivals = [variable for name, variable in RIVAL_VARIABLES.items() if parameters[name]]
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(USERS_VARIABLES) and not name.startswith(tuple(rivals))
+    }
 
 
 def _wait(store: Store, jobs: list[Job], progress: Progress) -> None:

@@ -136,6 +136,8 @@ def _conclusion(
     best += f" over {n_datasets} datasets"
     if len(leaders) > 1:
         return f"{best}, so there is no single winner."
+    if standings[0].datasets < n_datasets:
+        best += f" (it has a result on only {standings[0].datasets} of them)"
     chance = standings[0].chance_first or 0
     share = "over 99%" if 0.99 < chance < 1 else f"{chance:.0%}"
     best += f" and is first in {share} of resamples"

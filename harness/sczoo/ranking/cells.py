@@ -10,20 +10,29 @@ from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.numerals import decimal_mark, refuse_unclear_mark, to_float
 
 _NUMBER = r"[-+−–]?[.,]?\d(?:[\d.,'\u2019]|\s(?=\d{3}))*(?:[eE][-+]?\d+)?"
+_DEVIATION = rf"(?:±|\+/?-|\\pm) ?{_NUMBER}|\(±? ?{_NUMBER} ?%?\)"
+_INTERVAL = rf"[(\[]{_NUMBER}%?(?: ?[-–;] ?|, | to ){_NUMBER}%?[)\]]"
 _SCORE = re.compile(
     rf"(?:(?P<plain>{_NUMBER})|\((?P<bracketed>{_NUMBER}) ?%?\)) ?%?"
-    rf"(?: ?(?:±|\+/?-|\\pm) ?{_NUMBER}| ?\(±? ?{_NUMBER} ?%?\))? ?%?"
+    rf"(?: ?(?:{_DEVIATION}|{_INTERVAL}))? ?%?"
 )
-# Bold type, footnote marks and LaTeX's dollars.
-_DECORATION = re.compile(r"[*†‡$]")
+# Bold type, underlining, footnote marks and LaTeX's dollars.
+_DECORATION = re.compile(r"[*†‡$]|^_+|_+$|</?[bu]>")
+LONGEST_SCORE = 100
 
 
 def _match(text: str) -> re.Match[str] | None:
+    if len(text) > LONGEST_SCORE:
+        return None
     return _SCORE.fullmatch(" ".join(_DECORATION.sub("", text).split()))
 
 
+def is_result(text: str) -> bool:
+    return bool(_match(text) or FAILED.fullmatch(words(text)))
+
+
 def holds_scores(column: pd.Series) -> bool:
-    return any(_match(text) or FAILED.fullmatch(words(text)) for text in column.unique())
+    return any(map(is_result, column.unique()))
 
 
 def read_cells(entries: pd.DataFrame, separator: str, decimal: str | None) -> pd.DataFrame:

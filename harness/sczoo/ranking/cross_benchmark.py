@@ -140,7 +140,7 @@ def _benchmark(
         datasets=list(records["dataset"].unique()),
         directions=table.directions,
         failed_runs=int(table.failed.any(axis=2).sum()),
-        reported_ranks=_ranked(reported_ranks(benchmark, table, folder)),
+        reported_ranks=_ranked(reported_ranks(name, benchmark, table, folder)),
         standings=standings,
         ranks=_ranked(standings),
         metric_ranks={metric: ranks.dropna().to_dict() for metric, ranks in by_metric.items()},

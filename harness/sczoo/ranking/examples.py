@@ -14,7 +14,7 @@ def _find(name: str | Path, examples: dict[str, Path], *, is_own: bool) -> Path:
     for short, path in examples.items():
         if typed in (short, path.relative_to(shipped("examples")).as_posix()):
             return path
-    raise SczooError(f"There is no file '{name}'. Shipped examples: {listing(examples, 20)}.")
+    raise SczooError(f"'{name}' does not exist. Shipped examples: {listing(examples, 20)}.")
 
 
 def find_table(name: str | Path) -> Path:

@@ -18,10 +18,11 @@ class Finding(BaseModel):
 
 
 class Standing(Finding):
-    """`place` is shared by tied methods: 1, 1, 3."""
+    """`place` is shared by tied methods: 1, 1, 3. `datasets` counts those that it is ranked on."""
 
     method: str
     place: int
+    datasets: int
     mean_rank: float
     interval: Interval | None
     chance_first: float | None

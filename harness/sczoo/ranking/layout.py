@@ -11,18 +11,27 @@ from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import SczooError
 from sczoo.ranking import vocabulary
 from sczoo.ranking.cells import holds_scores
-from sczoo.ranking.vocabulary import Direction, find_name, fold, listing, metric_name, words
+from sczoo.ranking.roles import KEYS, Columns, find_columns
+from sczoo.ranking.sheets import read_sheet
+from sczoo.ranking.vocabulary import (
+    DEVIATIONS,
+    REPEATS,
+    Direction,
+    find_name,
+    fold,
+    listing,
+    metric_name,
+    without_mean,
+    words,
+)
 from sczoo.results import Results
-from sczoo_datasets.errors import DatasetError, reading
-from sczoo_datasets.tables import read_table
+from sczoo_datasets.errors import DatasetError, reading, unknown_name
 
-MAX_TABLE_BYTES = 100 * 2**20
-KEYS = ["dataset", "method", "metric"]
-ROLES = [*KEYS, "score", "status"]
 ONLY_DATASET, ONLY_METRIC = "all", "score"
 OWN_COLUMNS = {"dataset", "task", "method", "variant", "labelling", "seed", "status", "run_id"}
 OWN_METRICS = {"cluster": ["acc", "nmi", "ari"], "classify": ["acc", "f1"]}
 OWN_COSTS = {"seconds", "cpu_seconds", "peak_mb"}
+OWN_MEASURES = {"acc", "nmi", "ari", "f1", *OWN_COSTS}
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ def read_entries(
         scores = (source if isinstance(source, Results) else Results(source)).scores()
         table = scores.astype(object).where(scores.notna(), "").astype(str)
     else:
-        table = read_table(source, max_bytes=MAX_TABLE_BYTES)
+        table = read_sheet(source)
     separator = table.attrs.get("separator", ",")
     with reading(name):
         if table.empty:
@@ -67,7 +76,9 @@ def read_entries(
             table, notes = _own_scores(table, layout.where, metrics)
         else:
             table, notes = _keep_rows(table, layout.where), []
-        rows = _unpivot(table, layout.columns, metrics, [*metrics, *declared], notes)
+        columns = find_columns(table, layout.columns, [*metrics, *declared])
+        only_metric = named[0] if len(named := metrics or declared) == 1 else None
+        rows = _unpivot(table, columns, only_metric, notes)
     directions: dict[str, Direction] = {}
     for heading, column in rows[["metric", "column"]].drop_duplicates().to_numpy():
         # A column of ranks says that lower is better, whichever metric was ranked.
@@ -103,124 +114,63 @@ def _own_scores(
     chosen |= {fold(column): value for column, value in where.items()}
     table = _keep_rows(table, chosen)
     task = table["task"].iloc[0]
-    asked = {fold(metric) for metric in metrics} or set(OWN_METRICS[task])
-    if asked & OWN_COSTS and table.loc[table["status"] == "ok", "device"].nunique() > 1:
+    asked = {fold(metric) for metric in metrics}
+    devices = table.filter(["device"])[table["status"] == "ok"]
+    if asked & OWN_COSTS and devices.nunique().max() > 1:
         raise SczooError(
             "Costs on a CPU and on a GPU cannot be ranked together. Add --where device=cpu."
         )
-    kept = [column for column in table.columns if column in asked] or OWN_METRICS[task]
+    wanted = asked & OWN_MEASURES if asked else OWN_METRICS.get(task, OWN_METRICS["cluster"])
+    if not wanted:
+        raise SczooError(unknown_name("metric", metrics[0], OWN_MEASURES))
+    kept = [column for column in table.columns if column in wanted]
     table = table[["dataset", "method", "variant", "seed", "status", *kept]]
     notes = [f"Only the task '{task}' is ranked."] * (len(tasks) > 1)
     return table.rename(columns={score: score.upper() for score in {*kept} - OWN_COSTS}), notes
 
 
-def _find_roles(table: pd.DataFrame, given: Mapping[str, str]) -> dict[str, str]:
-    roles = {
-        find_name("role of a column", role, ROLES): find_name("column", name, table.columns)
-        for role, name in given.items()
-    }
-    if len(set(roles.values())) < len(roles):
-        raise DatasetError("One column cannot have two roles.")
-    for role, headings in vocabulary.AXES.items():
-        pattern = re.compile(f"({headings})( id| name)?")
-        found = [
-            c for c in table.columns if pattern.fullmatch(words(c)) and c not in roles.values()
-        ]
-        if role in roles or not found:
-            continue
-        if len(found) > 1 and role not in map(words, found):
-            raise DatasetError(
-                f"Each of the columns {listing(found)} may name the {role}. "
-                f"Choose with --column '{role}={found[0]}'."
-            )
-        roles[role] = next((column for column in found if words(column) == role), found[0])
-    return roles
-
-
-def _is_bookkeeping(heading: str) -> bool:
-    return any(
-        kind.fullmatch(words(heading)) for kind in (vocabulary.REPEATS, vocabulary.NOT_SCORES)
-    )
-
-
-def _is_unnamed(heading: str) -> bool:
-    return re.fullmatch(r"(column|unnamed) \d+", words(heading)) is not None
-
-
-def _find_scores(
-    table: pd.DataFrame, roles: dict[str, str], metrics: Sequence[str]
-) -> tuple[list[str], str | None]:
-    """The columns of scores, and what their headings name: None for a lone `score` or the like."""
-    if "score" in roles:
-        return [roles["score"]], None
-    numeric = [
-        column
-        for column in table.columns
-        if column not in roles.values()
-        and not _is_unnamed(column)
-        and (fold(column) in metrics or not _is_bookkeeping(column))
-        and holds_scores(table[column])
-    ]
-    if not numeric:
-        raise DatasetError(f"None of its columns holds scores: {listing(table.columns, 12)}.")
-    generic = [c for heading in vocabulary.SCORE_HEADINGS for c in numeric if words(c) == heading]
-    named = [c for c in numeric if c not in generic and not vocabulary.is_summary(c)]
-    absent = [key for key in KEYS if key not in roles]
-    if not named or not absent:
-        if not generic and len(numeric) > 1:
-            raise DatasetError(
-                f"Each of the columns {listing(numeric)} may hold the scores. "
-                f"Choose with --column 'score={numeric[0]}'."
-            )
-        return (generic or numeric)[:1], None
-    are_metrics = "metric" in absent and any(
-        vocabulary.stated_direction(column) or fold(metric_name(column)) in metrics
-        for column in named
-    )
-    return named, "metric" if are_metrics else absent[0]
-
-
 def _unpivot(
-    table: pd.DataFrame,
-    given: Mapping[str, str],
-    asked: Sequence[str],
-    known_metrics: Sequence[str],
-    notes: list[str],
+    table: pd.DataFrame, columns: Columns, only_metric: str | None, notes: list[str]
 ) -> pd.DataFrame:
-    roles = _find_roles(table, given)
-    columns, across = _find_scores(table, roles, [fold(name) for name in known_metrics])
-    if "method" not in roles and (across != "method" or "dataset" not in roles):
-        first = next((column for column in table.columns if column not in roles.values()), "")
-        raise DatasetError(
-            "No heading says where the methods are. Name the column of methods, as in "
-            f"--column 'method={first}', or, if each method has a column of its own, "
-            f"the column of datasets: --column 'dataset={first}'."
-        )
+    """`only_metric` names the scores of a table that does not."""
+    roles, scores = columns.roles, list(columns.scores)
     keys = pd.DataFrame({key: table[roles[key]] for key in KEYS if key in roles})
     # Rows with no name and no score are spacing or notes.
-    table = table[(keys != "").all(axis="columns") | (table[columns] != "").any(axis="columns")]
+    table = table[(keys != "").all(axis="columns") | (table[scores] != "").any(axis="columns")]
     keys = _fill_merged_cells(keys.loc[table.index], notes)
     if "variant" in roles and "method" in roles:
         variants = table[roles["variant"]]
         keys["method"] += ("@" + variants).where(variants != "", "")
-    unused = [c for c in table.columns if c not in columns and c not in roles.values()]
-    _refuse_mixed_rows(keys, table[unused])
-    if ignored := [column for column in unused if not _is_bookkeeping(column)]:
+    unused = [c for c in table.columns if c not in scores and c not in roles.values()]
+    unused = [column for column in unused if not DEVIATIONS.fullmatch(words(column))]
+    _refuse_mixed_rows(keys, table[[*unused, *columns.unsure]])
+    if ignored := [column for column in unused if not REPEATS.fullmatch(words(column))]:
         notes.append(f"Columns not used: {listing(ignored, 12)}.")
 
     keys["status"] = table[roles["status"]] if "status" in roles else ""
-    parts = [keys.assign(text=table[column], column=column) for column in columns]
+    lone = scores[0] if len(scores) == 1 and not columns.across else ONLY_METRIC
+    unnamed = {"dataset": ONLY_DATASET, "metric": only_metric or lone}
+    keys = keys.assign(**{key: name for key, name in unnamed.items() if key not in keys})
+    parts = [
+        keys.assign(text=table[column], column=column, **names)
+        for column, names in columns.scores.items()
+    ]
     rows = pd.concat(parts).rename_axis("line").reset_index()
-    if across:
-        rows[across] = rows["column"]
-    if "dataset" not in rows:
-        rows["dataset"] = ONLY_DATASET
-    if "metric" not in rows:
-        rows["metric"] = asked[0] if len(asked) == 1 else ONLY_METRIC if across else columns[0]
+    return _without_summaries(rows, notes, is_wide=bool(columns.across - {"metric"}))
+
+
+def _without_summaries(rows: pd.DataFrame, notes: list[str], *, is_wide: bool) -> pd.DataFrame:
+    def is_summary(name: str) -> bool:
+        of_metric = without_mean(name) != name and vocabulary.stated_direction(name)
+        return vocabulary.is_summary(name) or bool(of_metric)
+
     # In a long table a method may well be called `mean`.
-    for key in ["dataset", "method"] if across in ("dataset", "method") else ["dataset"]:
-        if summaries := sorted(filter(vocabulary.is_summary, rows[key].unique())):
-            notes.append(f"Left out as summaries of other rows: {listing(summaries)}.")
+    tests = dict.fromkeys(["dataset", "method"] if is_wide else ["dataset"], is_summary)
+    if rows["metric"].nunique() > 1:
+        tests["metric"] = lambda name: bool(DEVIATIONS.fullmatch(words(name)))
+    for key, test in tests.items():
+        if summaries := sorted(filter(test, rows[key].unique())):
+            notes.append(f"Left out as summaries of other scores: {listing(summaries)}.")
             rows = rows[~rows[key].isin(summaries)]
     return rows.reset_index(drop=True)
 
@@ -242,13 +192,11 @@ def _fill_merged_cells(keys: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def _refuse_mixed_rows(keys: pd.DataFrame, others: pd.DataFrame) -> None:
     """Repeats are averaged, but not rows that some other column sets apart, such as two tasks."""
-    repeats = [column for column in others if vocabulary.REPEATS.fullmatch(words(column))]
+    repeats = [column for column in others if REPEATS.fullmatch(words(column))]
     groups = [*(keys[key].map(fold) for key in keys), *(others[column] for column in repeats)]
     for column in others.columns.difference(repeats):
         values = others[column]
         is_category = values.nunique() <= len(values) / 2 or not holds_scores(values)
-        if vocabulary.NOT_SCORES.fullmatch(words(column)) and holds_scores(values):
-            continue
         if is_category and values.groupby(groups).nunique().max() > 1:
             choices = sorted(values.unique())
             raise DatasetError(

@@ -10,7 +10,7 @@ from sczoo.ranking.sensitivity import FRAGILE_BELOW
 from sczoo.ranking.vocabulary import counted, listing
 from sczoo.report.blocks import Block, Facts, Heading, Note, Row, Section, Switch
 from sczoo.report.page import write_page
-from sczoo.report.tables import Table, number
+from sczoo.report.tables import Cell, Table, number
 
 PAGE_NAME = "meta.html"
 FAILED_RUNS = {"skip": "Failed runs are left out.", "last": "A failed run ranks last."}
@@ -136,14 +136,14 @@ def variance_table(analysis: MetaAnalysis) -> Table:
 def _sources_table(analysis: MetaAnalysis) -> Table:
     return Table(
         "meta/sources",
-        "Sources",
-        ["Benchmark", "Datasets", "Records", "Failed runs", "Lower is better", "Credit", "Licence"],
+        "The tables that were compared",
+        ["Benchmark", "Datasets", "Records", "Failed runs", "Lower is better", "Credit"],
         [
             [
                 name + " (variance only)" * found.variance_only,
                 *(len(found.datasets), found.records, found.failed_runs),
                 ", ".join(metric for metric, way in found.directions.items() if way == "lower"),
-                *(found.credit, found.licence),
+                Cell(found.credit, note=found.licence and f"Licence: {found.licence}"),
             ]
             for name, found in analysis.benchmarks.items()
         ],
@@ -198,9 +198,8 @@ def meta_sections(analysis: MetaAnalysis) -> list[Section]:
     ]
     if analysis.shared_data:
         charts = {title: [contrast_chart(title, c)] for title, c in analysis.shared_data.items()}
-        sections.append(
-            Section("Shared data", [shared_data_table(analysis), Switch("Data", charts)])
-        )
+        shown = [Switch("Data", charts)] if len(charts) > 1 else next(iter(charts.values()))
+        sections.append(Section("Shared data", [shared_data_table(analysis), *shown]))
     if analysis.variance:
         sections.append(Section("Variance", [variance_table(analysis)]))
     return [*sections, Section("Sources", [_sources_table(analysis), *all_notes(analysis)])]

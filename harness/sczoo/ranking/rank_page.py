@@ -29,18 +29,27 @@ def _record(record: Record) -> str:
     return f"{record.wins}–{record.ties}–{record.losses}"
 
 
+def _criteria(ranking: Ranking) -> str:
+    """`ACC and ARI (higher is better), with equal weights`."""
+    ways: dict[str, list[str]] = {}
+    for name, found in ranking.metrics.items():
+        ways.setdefault(found.better, []).append(name)
+    text = " and ".join(f"{listing(names, 12)} ({way} is better)" for way, names in ways.items())
+    if len({found.weight for found in ranking.metrics.values()}) == 1:
+        return text + ", with equal weights" * (len(ranking.metrics) > 1)
+    weights = (f"{name} {found.weight:.2g}" for name, found in ranking.metrics.items())
+    return f"{text}, with the weights {listing(weights, 12)}"
+
+
 def standings_table(ranking: Ranking) -> Table:
     several = ranking.metrics if len(ranking.metrics) > 1 else {}
     by_metric = [{s.method: s.mean_rank for s in found.standings} for found in several.values()]
-    equal = len({found.weight for found in ranking.metrics.values()}) == 1
-    weights = ", ".join(
-        f"{name} ({found.better} is better" + (")" if equal else f", weight {found.weight:.2g})")
-        for name, found in ranking.metrics.items()
-    ) + ", with equal weights" * (equal and bool(several))
+    gaps = any(standing.datasets < len(ranking.datasets) for standing in ranking.standings)
     return Table(
         "ranking/standings",
         f"Mean ranks over {counted(len(ranking.datasets), 'dataset')}",
-        ["Place", "Method", "Mean rank", "95% interval", "Chance of first", *several],
+        ["Place", "Method", "Mean rank", "95% interval", "Chance of first", *several]
+        + ["Datasets"] * gaps,
         [
             [
                 standing.place,
@@ -49,10 +58,11 @@ def standings_table(ranking: Ranking) -> Table:
                 _span(standing.interval),
                 share(standing.chance_first, bar=True),
                 *(number(ranks.get(standing.method), ".2f") for ranks in by_metric),
+                *[standing.datasets] * gaps,
             ]
             for standing in ranking.standings
         ],
-        f"Methods are ranked on each dataset by {weights}. "
+        f"Methods are ranked on each dataset by {_criteria(ranking)}. "
         + (
             f"Intervals and chances come from {ranking.resamples:,} resamples of the datasets."
             if len(ranking.datasets) > 1
@@ -155,7 +165,7 @@ def _places_table(
             [s.method, s.place, *(place(other, s.method, s.place) for other in alternatives)]
             for s in ranking.standings
         ],
-        caption,
+        f"{caption} A place in grey is the same as in the main ranking.".strip(),
         [["Spearman with main", "", *(number(other.spearman, "z.2f") for other in alternatives)]],
     )
 
@@ -211,10 +221,14 @@ def sensitivity_sentences(ranking: Ranking) -> list[str]:
         (ranking.other_rules, "another rule of aggregation", "under"),
         (ranking.leave_one_out, "a dataset left out", "without"),
     ]
-    changes = [_fragility_sentence(SCORES_NAMED[k], f) for k, f in ranking.fragility.items()]
+    # The second kind of score is worth a sentence only where it tells another story.
+    stories: dict[object, str] = {}
+    for score, found in ranking.fragility.items():
+        story = found.leader, found.change and (found.change.metric, found.change.challenger)
+        stories.setdefault(story, _fragility_sentence(SCORES_NAMED[score], found))
     return [
         *(_upsets(ranking, *kind) for kind in kinds if kind[0]),
-        *(changes or ["With one metric there is no weight to change."]),
+        *(stories.values() or ["With one metric there is no weight to change."]),
     ]
 
 
@@ -223,8 +237,9 @@ def failure_sentence(ranking: Ranking) -> str:
 
 
 def _sensitivity_tables(ranking: Ranking) -> list[Block]:
-    weights = "; ".join(
-        f"{other.name}: {', '.join(f'{m} {w:.2f}' for m, w in (other.weights or {}).items())}"
+    weights = " ".join(
+        f"{other.name.capitalize()}: "
+        f"{', '.join(f'{m} {w:.2f}' for m, w in (other.weights or {}).items())}."
         for other in ranking.other_weights[len(ranking.metrics) :]
     )
     rules = (
@@ -261,7 +276,8 @@ def ranking_sections(ranking: Ranking) -> list[Section]:
     failures: list[Block] = [failure_sentence(ranking), *ranking.notes]
     if other := ranking.failures.other_rule:
         title = "Places under the other rule for failed runs"
-        failures.append(_places_table(ranking, "other-failure-rule", title, [other], ""))
+        table = _places_table(ranking, "other-failure-rule", title, [other], "")
+        failures.append(Details("Every place under the other rule", [table]))
     return [
         Section("Ranking", summary),
         Section("Head to head", [ranking.duel.conclusion, duel_table(ranking), *tests]),

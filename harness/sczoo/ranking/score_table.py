@@ -10,8 +10,9 @@ import pandas as pd
 
 from sczoo.errors import SczooError
 from sczoo.ranking.cells import read_cells
-from sczoo.ranking.layout import KEYS, ONLY_METRIC, Entries
-from sczoo.ranking.vocabulary import Direction, counted, find_name, fold, listing
+from sczoo.ranking.layout import ONLY_METRIC, Entries
+from sczoo.ranking.roles import KEYS
+from sczoo.ranking.vocabulary import Direction, counted, find_name, fold, listing, stated_direction
 from sczoo_datasets.errors import reading
 
 FailureRule = Literal["last", "skip"]
@@ -98,6 +99,18 @@ def _comparable(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return kept
 
 
+def _note_mixed_scales(scores: pd.Series, notes: list[str]) -> None:
+    """Fractions that were pasted beside percentages would rank last without a word."""
+    for metric, largest in scores.groupby(["metric", "method"]).max().groupby("metric"):
+        small = largest[largest.between(0.1, 1)].index.unique("method")
+        if len(small) and 10 < largest.max() <= 100 and stated_direction(str(metric)) == "higher":
+            notes.append(
+                f"Check the scale of {metric}: it never passes 1 for {listing(small)}, but "
+                f"reaches {largest.max():g} for others. Fractions and percentages must not be "
+                "mixed, unless the percentages carry a % sign."
+            )
+
+
 def _directions(
     entries: Entries, metrics: list[str], higher: Sequence[str], lower: Sequence[str]
 ) -> dict[str, Direction]:
@@ -111,7 +124,8 @@ def _directions(
             f"{entries.source}: Is higher or lower better for {listing(unknown, 30)}? "
             f"Say so with --higher '{unknown[0]}' or --lower '{unknown[0]}', "
             + (
-                "or name the table's metric, as in --metric ARI."
+                "or name the table's metric, as in --metric ARI. "
+                "If each column is a metric, give those options the columns' names."
                 if unknown == [ONLY_METRIC]
                 else "or choose other metrics with --metric."
             )
@@ -134,6 +148,7 @@ def build_table(
         raise TooFewScoresError(
             f"{entries.source}: A ranking needs two methods with scores on the same dataset."
         )
+    _note_mixed_scales(cells["score"], notes)
     datasets, methods, metrics = axes = [sorted(cells.index.unique(key), key=fold) for key in KEYS]
     grid, shape = pd.MultiIndex.from_product(axes), [len(axis) for axis in axes]
     return ScoreTable(

@@ -104,6 +104,12 @@ def _read_benchmark(spec: Spec, name: str, folder: Path, results: Path) -> Entri
     try:
         rows = _renamed(entries.rows, "method", benchmark.methods)
         rows = _renamed(rows, "metric", benchmark.metrics)
+        for metric in (*benchmark.higher, *benchmark.lower):
+            find_name(
+                "metric",
+                metric,
+                {*entries.rows["metric"], *rows["metric"], *spec.metrics, *benchmark.metrics},
+            )
     except SczooError as error:
         raise SczooError(f"In the benchmark '{name}': {error}") from error
     # A direction is stated under either name of a metric, and outranks what the heading implies.
@@ -155,7 +161,9 @@ def read_benchmarks(spec: Spec, folder: Path, results: Path) -> dict[str, ScoreT
     return tables
 
 
-def reported_ranks(benchmark: Benchmark, table: ScoreTable, folder: Path) -> dict[str, float]:
+def reported_ranks(
+    name: str, benchmark: Benchmark, table: ScoreTable, folder: Path
+) -> dict[str, float]:
     """The benchmark's own verdict on its methods, lower being better; empty if it gave none."""
     reported = benchmark.reported
     if reported is None:
@@ -176,5 +184,11 @@ def reported_ranks(benchmark: Benchmark, table: ScoreTable, folder: Path) -> dic
             raise SczooError(f"{own.source}: Reported ranks need a column headed 'rank'.")
         ranks = dict(zip(own.methods, own.scores.ravel().tolist(), strict=True))
     shared = {fold(theirs): ours for theirs, ours in (benchmark.methods | reported.methods).items()}
-    folded = {fold(shared.get(fold(name), name)): rank for name, rank in ranks.items()}
-    return {method: folded[fold(method)] for method in table.methods if fold(method) in folded}
+    folded = {fold(shared.get(fold(own), own)): rank for own, rank in ranks.items()}
+    found = {method: folded[fold(method)] for method in table.methods if fold(method) in folded}
+    if len(found) < 2:
+        raise SczooError(
+            f"The reported ranks of '{name}' are for {listing(ranks, 20)}, "
+            f"but its shared methods are {listing(table.methods, 20)}."
+        )
+    return found

@@ -55,7 +55,8 @@ def _interval(replicates: np.ndarray) -> Interval:
 
 def standings(methods: list[str], resampled: Resampled) -> list[Standing]:
     """Best first. A method with no run that counts has no standing."""
-    took_part = ~np.isnan(resampled.merits).all(axis=(0, 2))
+    entered = (~np.isnan(resampled.merits)).any(axis=2).sum(axis=0)
+    took_part = entered > 0
     places = ranks.places(np.where(took_part, resampled.observed, np.nan), "min")
     replicates = resampled.replicates
     if replicates is not None:
@@ -64,6 +65,7 @@ def standings(methods: list[str], resampled: Resampled) -> list[Standing]:
         Standing(
             method=methods[i],
             place=int(places[i]),
+            datasets=entered[i],
             mean_rank=resampled.observed[i],
             interval=None if replicates is None else _interval(replicates[:, i]),
             chance_first=None if replicates is None else chances[i],

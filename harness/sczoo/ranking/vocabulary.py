@@ -18,12 +18,21 @@ AXES = {
 }
 # In order of preference, where a table has several.
 SCORE_HEADINGS = ("score", "value", "mean", "average", "avg", "result", "rank")
-REPEATS = re.compile(r"seed|run|rep|repeat|replicate|fold|trial")
-NOT_SCORES = re.compile(
+STACKED = " / "
+_REPEAT = "seed|run|rep|repeat|repetition|replicate|fold|trial"
+REPEATS = re.compile(rf"({_REPEAT})( id| no| number)?|random (seed|state)")
+NUMBERED_REPEAT = re.compile(rf"({_REPEAT}) ?\d+")
+DEVIATIONS = re.compile(
     r"(.* )?(std|sd|stdev|se|sem|std dev|standard (deviation|error))|(std|sd) .*"
-    r"|(n |no |num |number of )?(cells|genes|clusters|types)|year|id|index|no|n|k|"
 )
-SUMMARY_WORDS = {"average", "avg", "mean", "median", "overall", "total", "rank", "ranking"}
+DESCRIPTIONS = re.compile(
+    r"(n |no |num |number of )?(cells|genes|clusters|types)|year|id|index|no|n|k|"
+    r"|(column|unnamed) \d+"
+)
+SUMMARY_WORDS = {
+    *("average", "avg", "mean", "median", "overall", "total", "sum", "min", "max"),
+    *("rank", "ranking", "wins", "sd", "std", "stdev"),
+}
 
 FAILED = re.compile(
     r"oom|oot|tle|dnf|err|error|fail|failed|failure|crash|crashed|killed|lost|time ?out|timed out"
@@ -56,16 +65,35 @@ def fold(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
+def role_of(heading: str) -> str | None:
+    """`method` for `Algorithm` or `method_id`."""
+    for role, names in AXES.items():
+        if re.fullmatch(f"({names})( id| name)?", words(heading)):
+            return role
+    return None
+
+
+def without_mean(heading: str) -> str:
+    """`scMAE` from `scMAE_mean`."""
+    mean = "(mean|avg|average)"
+    return re.sub(rf"(?i)^{mean}[ _./]+|[ _./]+{mean}\.?$", "", heading) or heading
+
+
 def metric_name(heading: str) -> str:
     """`ARI` from `ARI (%) ↑` or `ARI_mean`."""
-    bare = re.sub(r"[↑↓]|[(\[]?%[)\]]?", "", heading).strip()
-    return re.sub(r"(?i)^(mean|avg)[ _.]+|[ _.]+(mean|avg)$", "", bare) or heading
+    return without_mean(re.sub(r"[(\[]?[↑↓%][)\]]?", "", heading).strip()) or heading
+
+
+def is_aside(heading: str) -> bool:
+    """Whether a column's numbers are seeds, deviations or sizes, and so not scores."""
+    return any(kind.fullmatch(words(heading)) for kind in (REPEATS, DEVIATIONS, DESCRIPTIONS))
 
 
 def is_summary(name: str) -> bool:
     """Whether a row or column such as `Average` or `Mean rank` only sums up the others."""
     parts = set(words(name).split())
-    return bool(parts & SUMMARY_WORDS) and parts <= SUMMARY_WORDS | {"model", "score", "all"}
+    fillers = {"model", "score", "all", "of", "over", "datasets", "dev"}
+    return bool(parts & SUMMARY_WORDS) and parts <= SUMMARY_WORDS | fillers
 
 
 def stated_direction(heading: str) -> Direction | None:

@@ -22,7 +22,7 @@ MOST_PANELS = 48
 
 @dataclass(frozen=True, eq=False)
 class ReportData:
-    """`drawn_datasets` and `drawn_methods` choose the runs that get figures, and lift the bounds."""
+    """`drawn_datasets` and `drawn_methods` choose the runs that get figures, past any bound."""
 
     results: Results
     drawn_datasets: Sequence[str] = ()

@@ -57,7 +57,8 @@ def expand_grid(
         if not grid:
             raise SczooError(
                 f"The grid is empty: the default one varies {' and '.join(PAPER_GRID)}, and "
-                f"neither is a free parameter of {', '.join(by_name)}. Give --grid NAME=VALUE,VALUE."
+                f"neither is a free parameter of {', '.join(by_name)}. "
+                "Give --grid NAME=VALUE,VALUE."
             )
     _check(grid, by_name, fixed)
     return [run for choice, method in chosen for run in _runs(choice, method, grid, fixed)]

@@ -1,0 +1,179 @@
+"""Sweeps, measures without labels, reassignment, and clusters on the tissue."""
+
+import functools
+from collections.abc import Callable
+
+import pandas as pd
+
+from sczoo.contract import MAIN_LABELLING
+from sczoo.report.blocks import Block, Details, Heading, Note, Row, Section, Switch
+from sczoo.report.charts import Chart
+from sczoo.report.data import MOST_SERIES_IN_FULL, ReportData
+from sczoo.report.figures import fronts
+from sczoo.report.tissue_views import TissueView
+from sczoo.results import Run
+from sczoo.sweep import tables
+from sczoo.sweep.criteria import read_sweep_record
+from sczoo.sweep.expression import Expression
+from sczoo.sweep.fronts import NO_FRONT, SCALES_DIFFER, Sweep, load_sweep
+from sczoo.sweep.measuring import Measurer, main_labellings
+from sczoo.sweep.reassignment import SUFFIX, compare, reassigned_pairs
+from sczoo.sweep.sweeping import suggestions_compared
+from sczoo_metrics.coherence import REASSIGNMENT_THRESHOLD
+
+ORDER = 50
+HEAT_MEASURES = [
+    *("silhouette", "davies_bouldin", "cmc", "enrichment"),
+    *("mer", "explained_variance", "n_clusters"),
+]
+Pairs = list[tuple[Run, Run]]
+
+
+def section(data: ReportData) -> Section | None:
+    options = {name: blocks for name in data.first_runs if (blocks := _one_dataset(data, name))}
+    return Section("Settings and tissue", [Switch("Dataset", options)]) if options else None
+
+
+def _one_dataset(data: ReportData, name: str) -> list[Block]:
+    dataset = data.results.datasets[name]
+    if (record := read_sweep_record(dataset)) is None:
+        views = _other_views(data.first_runs[name], [], Expression(dataset))
+        return _tissue(data, name, views) if dataset.record.has_spatial else []
+
+    sweep = load_sweep(data.results, name)
+    measurer = sweep.measurer if sweep else Measurer(dataset, record.criteria)
+    pairs = reassigned_pairs(data.results, name)
+    blocks: list[Block] = []
+    views: list[TissueView] = []
+    if sweep:
+        views = _suggested_views(sweep, pairs)
+        shown = [(view.before, view.after) for view in views if view.after]
+        blocks += _sweep(sweep, is_drawn=_is_drawn(data, name))
+        blocks += _reassignment(name, suggestions_compared(sweep, shown) if shown else None)
+        pairs = [pair for pair in pairs if pair[1] not in [after for _, after in shown]]
+    unswept = [
+        run
+        for run in data.results.runs
+        if run.dataset is dataset and run.series.task == "cluster" and run.status == "ok"
+        if (run.method, run.series.variant) not in record.series and not run.method.endswith(SUFFIX)
+    ]
+    if unswept:
+        blocks.append(tables.measures_table(name, main_labellings(measurer.table(unswept))))
+        blocks += [] if sweep else [record.criteria.note, Note(SCALES_DIFFER)]
+    if pairs:
+        blocks += _reassignment(name, main_labellings(compare(pairs, measurer)), "runs")
+    firsts = [run for run in data.first_runs[name] if run in unswept]
+    return [*blocks, *_tissue(data, name, views + _other_views(firsts, pairs, measurer.expression))]
+
+
+def _is_drawn(data: ReportData, name: str) -> bool:
+    return not data.drawn_datasets or name in data.drawn_datasets
+
+
+def _sweep(sweep: Sweep, *, is_drawn: bool) -> list[Block]:
+    everything = Details("All settings", [tables.settings_table(sweep, front_only=False)])
+    if sweep.suggestions.empty:
+        return [Note(NO_FRONT), everything, tables.cost_table(sweep)]
+    return [
+        Heading(f"Suggested: {tables.describe(sweep.suggestions.iloc[0])}"),
+        f"{sweep.rule} No true label plays a part. {sweep.measurer.criteria.note}",
+        *map(Note, [SCALES_DIFFER, *tables.poor_fits(sweep)]),
+        tables.settings_table(sweep),
+        everything,
+        *(_grid_figures(sweep) if is_drawn else []),
+        tables.cost_table(sweep),
+    ]
+
+
+def _grid_figures(sweep: Sweep) -> list[Block]:
+    def chart(
+        kind: str, title: str, draw: Callable[..., None], rows: pd.DataFrame, *more: object
+    ) -> Callable[..., Chart]:
+        name, key = f"{sweep.dataset.name}/sweep/{kind}", [rows.to_json(), *more]
+        return functools.partial(
+            Chart, name, title, lambda figure: draw(figure, rows, *more), key=key, layout="none"
+        )
+
+    axis, own_fronts, heat_maps = sweep.coherence_title, [], {}
+    for method, rows in sweep.settings.groupby("method", sort=False):
+        if not rows["on_method_front"].any():
+            continue
+        names = ", ".join(sorted({name for params in rows["params"] for name in params}))
+        front = chart(f"front-{method}", f"Front of {method}", fronts.draw_method_front, rows, axis)
+        own_fronts.append(front(fronts.FRONT_SIZE, f"Labels give {names}." if names else ""))
+        titles = {measure: tables.COLUMNS[measure][0] for measure in HEAT_MEASURES} | {"ari": "ARI"}
+        titles = {
+            measure: title for measure, title in titles.items() if rows[measure].notna().any()
+        }
+        heat = chart(
+            f"grid-{method}", f"{method} over the grid", fronts.draw_heat_maps, rows, titles
+        )
+        caption = "Yellow is better, or more clusters. Dots mark the front, and the star its pick."
+        heat_maps[str(method)] = [heat(fronts.heat_size(len(titles)), caption)]
+    title = "The front across methods"
+    overall = chart("front", title, fronts.draw_overall_front, sweep.settings, axis)
+    caption = "No setting beats one on the line on both axes. The ring marks the suggestion."
+    return [
+        *([overall(fronts.OVERALL_SIZE, caption)] if len(own_fronts) > 1 else []),
+        Row(own_fronts, 340),
+        Switch("Grid of", heat_maps),
+    ]
+
+
+def _reassignment(name: str, rows: pd.DataFrame | None, which: str = "suggestions") -> list[Block]:
+    if rows is None:
+        return []
+    table = tables.reassignment_table(name, rows, f"reassigned-{which}")
+    return [Heading(f"Reassigned {which}"), table, tables.verdict(rows)]
+
+
+def _suggested_views(sweep: Sweep, pairs: Pairs) -> list[TissueView]:
+    usual = {"markers": sweep.measurer.criteria.markers, "threshold": REASSIGNMENT_THRESHOLD}
+    after = {
+        parent.run_id: run
+        for parent, run in pairs
+        if run.attempt and run.attempt.recipe.params == usual
+    }
+    return [
+        TissueView(
+            f"{row['method']}, {row['setting']}",
+            sweep.run(row["run_id"]),
+            after.get(row["run_id"]),
+            row["labelling"],
+            sweep.measurer.expression,
+        )
+        for row in sweep.suggestions.to_dict("records")
+    ]
+
+
+def _other_views(runs: list[Run], pairs: Pairs, expression: Expression) -> list[TissueView]:
+    """The first seed of each reassigned series, and those of `runs` that have no reassignment."""
+    views: dict[str, TissueView] = {}
+    plain = [run for run in runs if run not in [parent for parent, _ in pairs]]
+    for before, after in [*sorted(pairs, key=lambda p: p[0].seed), *((run, None) for run in plain)]:
+        title = (after or before).series.title
+        views.setdefault(title, TissueView(title, before, after, MAIN_LABELLING, expression))
+    return list(views.values())
+
+
+def _tissue(data: ReportData, name: str, views: list[TissueView]) -> list[Block]:
+    if not _is_drawn(data, name):
+        return []
+    has_maps = data.results.datasets[name].record.has_spatial
+    views = [view for view in views if has_maps or view.after]
+    asked = [
+        view
+        for view in views
+        for names in [{view.before.method, view.before.series.title, view.title}]
+        if not data.drawn_methods or names.intersection(data.drawn_methods)
+    ]
+    options = {view.title: view.blocks() for view in asked[:MOST_SERIES_IN_FULL]}
+    blocks: list[Block] = [Heading("On the tissue" if has_maps else "Markers")] if options else []
+    if not has_maps:
+        blocks.append(Note("The data has no coordinates, so there are no tissue maps."))
+    if options:
+        blocks.append(Switch("Clustering", options))
+    if len(options) < len(views):
+        drawn = f"{len(options)} of {len(views)} clusterings are drawn."
+        blocks.append(Note(f"{drawn} Choose with: sczoo report --method METHOD@VARIANT"))
+    return blocks

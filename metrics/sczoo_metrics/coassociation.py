@@ -1,0 +1,110 @@
+"""How often labellings put cells together, worked out without a cells x cells matrix."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+MOST_CLUSTERS_A_LABELLING = 500
+MOST_CANDIDATES = 2000
+NUMBERS_PER_BLOCK = 2**22
+
+
+def membership(codes: np.ndarray) -> sparse.csr_array:
+    """Clusters x cells, for clusters numbered from 0."""
+    ones = np.ones(len(codes), dtype=np.float32)
+    return sparse.csc_array((ones, codes, np.arange(len(codes) + 1))).tocsr()
+
+
+def renumbered(labels: ArrayLike) -> np.ndarray:
+    """Number the clusters from 0, largest first; ties go to the one with the earlier cell."""
+    codes, _ = pd.factorize(pd.Series(labels).to_numpy())
+    if (codes < 0).any():
+        raise ValueError("A labelling must hold no missing label.")
+    return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
+
+
+class Votes:
+    """Each cell as a sparse vector that marks its cluster in every labelling.
+
+    The product of two cells' vectors is their co-association: the share of labellings that put
+    them together. The product of two groups' `profiles` is its mean over their pairs of cells.
+    A labelling's clusters past its 500 largest put no cells together.
+    """
+
+    def __init__(self, labellings: Sequence[ArrayLike]) -> None:
+        blocks = [membership(renumbered(one))[:MOST_CLUSTERS_A_LABELLING] for one in labellings]
+        if len({block.shape[1] for block in blocks}) != 1:
+            raise ValueError("labellings must be one or more labellings of the same cells.")
+        self._clusters = sparse.vstack(blocks, format="csr")
+        self._cells = self._clusters.T.tocsr() / np.float32(np.sqrt(len(blocks)))
+        self.n_cells = self._cells.shape[0]
+
+    def profiles(self, codes: np.ndarray) -> np.ndarray:
+        return self._means(membership(codes))
+
+    def pieces(self) -> np.ndarray:
+        """Split the cells finely: each joins the cluster, of any labelling, that it is most like."""
+        shuffled = np.random.default_rng(0).permutation(self._clusters.shape[0])
+        return self._nearest(self._means(self._clusters[np.sort(shuffled[:MOST_CANDIDATES])]))
+
+    def settled(self, codes: np.ndarray) -> np.ndarray:
+        """Move each cell to the group that it is most like. A group may be left empty, and go."""
+        return self._nearest(self.profiles(codes))
+
+    def confidence(self, codes: np.ndarray) -> np.ndarray:
+        """1 - b / a, at least 0, for a cell's mean co-association a with its own group and b with
+        the closest other. The cell itself counts as one of its group."""
+        confidence = np.empty(self.n_cells)
+        for rows, together in self._products(self.profiles(codes)):
+            place = np.arange(len(together)), codes[rows]
+            own = np.maximum(together[place], np.finfo(together.dtype).tiny)
+            together[place] = 0
+            confidence[rows] = 1 - np.minimum(together.max(axis=1), own) / own
+        return confidence
+
+    def _means(self, groups: sparse.csr_array) -> np.ndarray:
+        return (groups @ self._cells).toarray() / groups.sum(axis=1)[:, None]
+
+    def _nearest(self, profiles: np.ndarray) -> np.ndarray:
+        half_norms = np.square(profiles).sum(axis=1) / 2
+        best = [(together - half_norms).argmax(axis=1) for _, together in self._products(profiles)]
+        return renumbered(np.concatenate(best))
+
+    def _products(self, profiles: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        columns, step = np.ascontiguousarray(profiles.T), NUMBERS_PER_BLOCK // len(profiles)
+        for start in range(0, self.n_cells, step):
+            rows = slice(start, start + step)
+            yield rows, self._cells[rows] @ columns
+
+
+def link(votes: Votes, codes: np.ndarray, *, down_to: float, fewest: int, most: int) -> np.ndarray:
+    """Join groups by average linkage while their co-association is at least `down_to`.
+
+    It stops early at `fewest` groups, and goes on until no more than `most` are left.
+    """
+    profiles, sizes = votes.profiles(codes), np.bincount(codes)
+    together, owner = profiles @ profiles.T, np.arange(len(sizes))
+    np.fill_diagonal(together, -np.inf)
+    for count in range(len(sizes), fewest, -1):
+        pair = np.array(divmod(together.argmax(), len(sizes)))
+        kept, gone = pair
+        if count <= most and together[kept, gone] < down_to:
+            break
+        together[kept] = together[:, kept] = np.average(together[pair], 0, sizes[pair])
+        together[gone] = together[:, gone] = -np.inf
+        sizes[kept] += sizes[gone]
+        owner[owner == gone] = kept
+    return renumbered(owner[codes])
+
+
+def best_overlaps(codes: np.ndarray, labellings: Sequence[ArrayLike]) -> np.ndarray:
+    """For each cluster of `codes`, its highest Jaccard index with a cluster of the labellings."""
+    own, best = membership(codes), np.zeros(codes.max() + 1)
+    for other in map(renumbered, labellings):
+        shared = (own @ membership(other).T).tocoo()
+        either = np.bincount(codes)[shared.row] + np.bincount(other)[shared.col] - shared.data
+        np.maximum.at(best, shared.row, shared.data / either)
+    return best

@@ -1,0 +1,82 @@
+"""Whether two clusters deserve to stay apart, from sums that add up when clusters merge."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from sczoo_metrics.coassociation import Votes, membership
+from sczoo_metrics.common_space import CELLS_PER_BLOCK, CommonSpace
+
+SIGNIFICANCE = 0.01
+# Keeps the separation of clusters that are never together finite.
+LEAST_COASSOCIATION = 0.01
+
+
+class Clusters:
+    """Clusters that can be compared and merged. A merged cluster keeps the first one's number."""
+
+    def __init__(
+        self, codes: np.ndarray, votes: Votes, space: CommonSpace, points: np.ndarray
+    ) -> None:
+        members = membership(codes)
+        centred = points - points.mean(axis=0, dtype=np.float64)
+        centred /= np.sqrt(centred.var(axis=0).sum()) or 1
+        self.sizes = np.bincount(codes)
+        self._votes = votes.profiles(codes) * self.sizes[:, None]
+        self._points = members @ centred
+        self._squared_points = members @ np.square(centred).sum(axis=1)
+        weighted = (members @ sparse.diags_array(space.weights)).tocsc()
+        self._weights = weighted.sum(axis=1)
+        self._levels, self._squared_levels = np.zeros((2, len(self.sizes), space.levels.shape[1]))
+        for start in range(0, len(codes), CELLS_PER_BLOCK):
+            rows = slice(start, start + CELLS_PER_BLOCK)
+            block, owners = space.levels[rows].astype(np.float64), weighted[:, rows].tocsr()
+            self._levels += (owners @ block).toarray()
+            self._squared_levels += (owners @ block.power(2)).toarray()
+
+    def merge(self, kept: int, gone: int) -> None:
+        for sums in vars(self).values():
+            sums[kept] += sums[gone]
+
+    def coassociation(self, one: int, others: np.ndarray) -> np.ndarray:
+        return self._votes[others] @ self._votes[one] / (self.sizes[others] * self.sizes[one])
+
+    def distance(self, one: int, others: np.ndarray) -> np.ndarray:
+        """Between centres, in units of all cells' spread, less what sampling alone would add."""
+        centres = self._points / self.sizes[:, None]
+        spreads = self._squared_points / self.sizes - np.square(centres).sum(axis=1)
+        errors = spreads / np.maximum(self.sizes - 1, 1)
+        squares = np.square(centres[others] - centres[one]).sum(axis=1)
+        return np.sqrt(np.maximum(squares - errors[others] - errors[one], 0))
+
+    def excess(self, one: int, others: np.ndarray) -> np.ndarray:
+        """How far the genes differ, where 1 is the most that independent noise could give.
+
+        Each gene's depth-weighted two-group statistic is about chi-squared. The clusters were
+        chosen to differ, so the bound on the sum over genes (Laurent and Massart, 2000) is
+        Bonferroni-corrected for every way to divide these cells into groups of these sizes.
+        """
+        weight, other_weights = self._weights[one], self._weights[others, None]
+        levels, other_levels = self._levels[one], self._levels[others]
+        both = weight + other_weights
+        squares = self._squared_levels[one] + self._squared_levels[others]
+        total = squares - np.square(levels + other_levels) / both
+        between = np.square(levels / weight - other_levels / other_weights)
+        between *= weight * other_weights / both
+        varies = total > 1e-9 * squares
+        explained = np.divide(between, total, out=np.zeros_like(total), where=varies).sum(axis=1)
+        size, other_sizes, genes = self.sizes[one], self.sizes[others], varies.sum(axis=1)
+        cells = size + other_sizes
+        log_ways = gammaln(cells + 1) - gammaln(size + 1) - gammaln(other_sizes + 1)
+        surprise = log_ways - np.log(SIGNIFICANCE)
+        return ((cells - 1) * explained - genes) / (2 * np.sqrt(genes * surprise) + 2 * surprise)
+
+    def separation(self, one: int, others: np.ndarray) -> np.ndarray:
+        """Distance over co-association; or, if noise explains the split, minus co-association.
+
+        So the lowest value always marks the pair to merge next.
+        """
+        together = self.coassociation(one, others)
+        apart = self.distance(one, others) / np.maximum(together, LEAST_COASSOCIATION)
+        return np.where(self.excess(one, others) > MARGIN, apart, -together)
+MARGIN=1
