@@ -1,4 +1,4 @@
-"""Write the lock files of the stacks from their `.in` files: `make lock`.
+"""Write the lock files of the stacks and methods from their `.in` files: `make lock`.
 
 Locks hold names, versions and hashes but no addresses, so they work through any mirror.
 """
@@ -6,6 +6,7 @@ Locks hold names, versions and hashes but no addresses, so they work through any
 import asyncio
 import subprocess
 import tempfile
+import tomllib
 from pathlib import Path
 
 import rattler
@@ -58,3 +59,6 @@ if __name__ == "__main__":
     lock_wheels(STACKS / "python")
     lock_wheels(STACKS / "torch", STACKS / "python")
     lock_wheels(STACKS / "tensorflow", STACKS / "python")
+    for wanted in STACKS.parent.glob("methods/*/requirements.in"):
+        manifest = tomllib.loads(wanted.with_name("method.toml").read_text())
+        lock_wheels(wanted.parent, STACKS / manifest["stack"])

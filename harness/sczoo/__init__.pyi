@@ -22,3 +22,12 @@ from .sweep.measuring import measure_runs as measure_runs
 from .sweep.reassignment import reassign_runs as reassign_runs
 from .sweep.sweeping import SweepOutcome as SweepOutcome
 from .sweep.sweeping import run_sweep as run_sweep
+from .archive.reading import verify_archive as verify_archive
+from .archive.rerunning import Rerun as Rerun
+from .archive.rerunning import rerun as rerun
+from .archive.writing import write_archive as write_archive
+from .request import MethodLimits as MethodLimits
+from .request import RunOptions as RunOptions
+from .results import Run as Run
+from .studies import Study as Study
+from .studies import load_study as load_study

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
-from sczoo_datasets.labels import blank_missing, join_table, require_column
+from sczoo_datasets.labels import tidy_labels, join_table, require_column
 from sczoo_datasets.names import find_columns
 from sczoo_datasets.readers.h5ad import read_h5ad
 from sczoo_datasets.readers.hdf5_arrays import read_array
@@ -28,7 +28,7 @@ def read_labels(path: Path, names: np.ndarray, column: str | None) -> pd.Series:
             table = cells.iloc[_rows_of(names, cells.index)]
         else:
             table = join_table(path, names)
-        labels = blank_missing(table[_choose_column(table, column)])
+        labels = tidy_labels(table[_choose_column(table, column)])
         _require_all(names, labels.isna().to_numpy(), "no label")
     return labels
 

@@ -10,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from _kit.contract import Run
 from _kit.reduction import Reduction, blocks
 
+LARGEST_Z = 10
+
 
 def principal_components(_run: Run, values: np.ndarray, dimensions: int) -> Reduction:
     """Solve exactly, from a covariance summed in double precision without a copy of the data."""
@@ -25,6 +27,17 @@ def principal_components(_run: Run, values: np.ndarray, dimensions: int) -> Redu
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(dimensions)])
     scores = np.vstack([(values[rows] - mean) @ axes for rows in blocks(n_cells)])
     return Reduction(scores.astype(np.float32), lambda rows: scores[rows] @ axes.T + mean)
+
+
+def scaled_components(run: Run, values: np.ndarray, dimensions: int) -> Reduction:
+    """Turn `values` into clipped z-scores in place; the reconstruction is on their old scale."""
+    mean = values.mean(axis=0, dtype=np.float64)
+    squares = sum(np.square(values[rows] - mean).sum(axis=0) for rows in blocks(len(values)))
+    deviation = np.sqrt(np.where(np.ptp(values, axis=0) > 0, squares / (len(values) - 1), 1))
+    for rows in blocks(len(values)):
+        values[rows] = ((values[rows] - mean) / deviation).clip(-LARGEST_Z, LARGEST_Z)
+    scaled = principal_components(run, values, dimensions)
+    return Reduction(scaled.embedding, lambda rows: scaled.rebuild(rows) * deviation + mean)
 
 
 def non_negative_factors(run: Run, values: np.ndarray, dimensions: int) -> Reduction:

@@ -40,8 +40,12 @@ def _memberships(distances: np.ndarray) -> np.ndarray:
     return np.exp(-excess / np.maximum(width, narrowest))
 
 
-def umap_graph(points: np.ndarray, n_neighbours: int) -> sparse.csr_matrix:
-    """Return Scanpy's symmetric connectivities; `n_neighbours` includes the point itself."""
-    distances, others = nearest_others(points, n_neighbours - 1)
+def fuzzy_union(distances: np.ndarray, others: np.ndarray) -> sparse.csr_matrix:
+    """Return Scanpy's symmetric connectivities, given each point's nearest others."""
     links = _directed(_memberships(distances), others)
     return links + links.T - links.multiply(links.T)
+
+
+def umap_graph(points: np.ndarray, n_neighbours: int) -> sparse.csr_matrix:
+    """`n_neighbours` includes the point itself."""
+    return fuzzy_union(*nearest_others(points, n_neighbours - 1))

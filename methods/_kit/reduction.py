@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from _kit.communities import CellGraph
 from _kit.contract import Run, folder, not_applicable
-from _kit.neighbours import _directed, _memberships
+from _kit.neighbours import fuzzy_union
 from _kit.preprocessing import normalised, size_factors, variable_genes
 from _kit.tiled_search import TiledSearch
 
@@ -83,9 +83,8 @@ def leiden_labellings(
     """
     # With near cells next to each other in memory, the search and Leiden miss the cache far less.
     order = KDTree(embedding).indices
-    distances, others = TiledSearch(embedding[order]).nearest_others(run.params["neighbours"] - 1)
-    links = _directed(_memberships(distances), others)
-    graph = CellGraph(links + links.T - links.multiply(links.T))
+    nearest = TiledSearch(embedding[order]).nearest_others(run.params["neighbours"] - 1)
+    graph = CellGraph(fuzzy_union(*nearest))
     run.info["neighbours"] = min(run.params["neighbours"], len(embedding))
     labellings = {}
     for resolution in resolutions:
