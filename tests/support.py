@@ -9,7 +9,10 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
 from scipy import sparse
+
+from sczoo.cli import main
 
 REPOSITORY = Path(__file__).parents[1]
 TEST_METHODS = REPOSITORY / "tests/fixtures/methods"
@@ -30,6 +33,13 @@ def sczoo(*arguments, cwd=None, env=None, program=SCZOO):
     )
     assert "\nTraceback" not in "\n" + result.stdout, result.stdout
     return result
+
+
+def cli(*arguments, fails=False):
+    """Run a command within this process, which spares it the imports, and return what it says."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert bool(result.exit_code) == fails, result.output
+    return result.output
 
 
 def telltale_cells(n_cells=60, n_genes=30, seed=0):

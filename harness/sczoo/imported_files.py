@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
-from sczoo_datasets.labels import tidy_labels, join_table, require_column
+from sczoo_datasets.labels import join_table, require_column, tidy_labels
 from sczoo_datasets.names import find_columns
 from sczoo_datasets.readers.h5ad import read_h5ad
 from sczoo_datasets.readers.hdf5_arrays import read_array

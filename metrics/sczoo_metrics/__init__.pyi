@@ -2,10 +2,15 @@ from .agreement import adjusted_rand_index as adjusted_rand_index
 from .agreement import best_mapping as best_mapping
 from .agreement import classification_scores as classification_scores
 from .agreement import clustering_scores as clustering_scores
+from .annotation import annotation_scores as annotation_scores
+from .annotation import marker_overlap as marker_overlap
+from .annotation import overlap_mapping as overlap_mapping
 from .coherence import marker_coherence as marker_coherence
 from .coherence import reassign as reassign
 from .cohesion import davies_bouldin as davies_bouldin
 from .cohesion import silhouette as silhouette
+from .cosines import cosine_histogram as cosine_histogram
 from .enrichment import marker_enrichment as marker_enrichment
+from .markers import GeneRanks as GeneRanks
 from .reconstruction import reconstruction_scores as reconstruction_scores
 from .tradeoffs import pareto_front as pareto_front

@@ -16,7 +16,7 @@ LEAST_SEPARATION = 1.2
 # A number of clusters is plausible if a threshold within this factor of ours would choose it.
 PLAUSIBLE_FACTOR = 1.5
 MOST_ALTERNATIVES = 4
-KF=2
+KF = 2
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def consensus(
 
 def _fine_clusters(votes: Votes, wanted: int) -> np.ndarray:
     linked = link(
-        votes, votes.pieces(), down_to=ALWAYS_TOGETHER, fewest=KF*wanted, most=MOST_FINE_CLUSTERS
+        votes, votes.pieces(), down_to=ALWAYS_TOGETHER, fewest=KF * wanted, most=MOST_FINE_CLUSTERS
     )
     settled = votes.settled(linked)
     return settled if settled.max() + 1 >= wanted else linked

@@ -79,4 +79,6 @@ class Clusters:
         together = self.coassociation(one, others)
         apart = self.distance(one, others) / np.maximum(together, LEAST_COASSOCIATION)
         return np.where(self.excess(one, others) > MARGIN, apart, -together)
-MARGIN=1
+
+
+MARGIN = 1

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from click.testing import CliRunner
 
 from sczoo import Results
-from sczoo.cli import main
 from support import TEST_METHODS, write_cells
 
 FORMATS = Path(__file__).parents[1] / "fixtures/formats"
@@ -35,13 +33,6 @@ def write_study(folder, text=STUDY):
     np.savetxt(folder / "weights/projection.txt", projection, fmt="%d")
     (folder / "study.toml").write_text(text)
     return folder / "study.toml"
-
-
-def cli(*arguments, fails=False):
-    """Run a command within this process, which spares it the imports, and return what it says."""
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
-    return result.output
 
 
 def labels_in(out):
