@@ -165,5 +165,5 @@ def find_method(name: str, methods: Mapping[str, Method]) -> Method:
         name.casefold()
     )
     if found is None:
-        raise SczooError(unknown_name("method", name, methods))
+        raise SczooError(unknown_name("method", name, [*methods, "consensus"]))
     return found

@@ -16,7 +16,7 @@ from sczoo.methods import Method
 from sczoo.placement import Placement
 from sczoo.progress import Progress
 from sczoo.records import Attempt, Limits, Recipe, Series
-from sczoo.request import Request, RunOptions, Selected, select_methods
+from sczoo.request import PANEL, Request, RunOptions, Selected, select_methods
 from sczoo.runtimes.base import Runtime
 from sczoo.staging import StagedDataset
 from sczoo.store import Store
@@ -120,7 +120,7 @@ class _Planner:
         self.placement = Placement(request, progress, self.archive, dry_run=dry_run)
         self.plan = Plan.begin(self.placement)
         self.plan.methods = {chosen.method.name: chosen.method for chosen in self.selected}
-        named = {chosen.method.name for chosen in self.selected if chosen.by_name}
+        named = {chosen.method.name for chosen in self.selected if chosen.group != "all"}
         self.plan.optional = self.plan.methods.keys() - named
         self.sources: dict[str, Any] = {}
         self.weights: dict[int, Weights | UnavailableError | None] = {}
@@ -130,6 +130,9 @@ class _Planner:
         self.progress.working(PREPARING)
         for staged in map(self._stage, self._datasets()):
             for chosen in self.selected:
+                lacks_batch = chosen.method.manifest.batch == "required" and not staged.record.has_batch
+                if chosen.group == PANEL and lacks_batch:
+                    continue
                 series = self._plan_series(staged, chosen)
                 asked[series.key] = series
         self.progress.done(PREPARING)

@@ -1,6 +1,7 @@
 """What a user asks to have run."""
 
 import re
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,11 @@ from sczoo.manifest import Params
 from sczoo.methods import Method, find_method, list_methods
 from sczoo_datasets import DataOptions, Dataset
 from sczoo_datasets.errors import unknown_name
+
+CONSENSUS = "consensus"
+PANEL = "panel"
+PANEL_FILE = Path(__file__).with_name("recommend") / "panel.toml"
+FEWEST_MEMBERS = 2
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,7 @@ class Request(RunOptions):
     """The options of `sczoo run`; `docs/running.md` explains each.
 
     Attributes:
-        methods: `all`, `name`, `name@variant` or a `Choice`.
+        methods: `name`, `name@variant`, a `Choice`, `all`, `panel` or `consensus`.
         params: values by `name` (for every chosen method that has it) or `method.name`.
         n_clusters_from_labels: whether the number of types stands in for a missing `n_clusters`.
         images: an archive to take images and weights from.
@@ -118,12 +124,52 @@ class Request(RunOptions):
 
 @dataclass(frozen=True)
 class Selected:
-    """A choice resolved against the method's folder. `by_name` is false under `all`."""
+    """A choice resolved against the method's folder. `group` is `all`, `panel` or empty."""
 
     method: Method
     params: Params
     n_clusters: int | None
-    by_name: bool
+    group: str = ""
+
+    @property
+    def by_name(self) -> bool:
+        return not self.group
+
+
+def asks_for_consensus(request: Request) -> bool:
+    return any(_is_word(entry, CONSENSUS) for entry in request.methods)
+
+
+def _is_word(entry: str | Choice, word: str) -> bool:
+    return isinstance(entry, str) and entry.casefold() == word
+
+
+def _panel() -> list[Choice]:
+    members = tomllib.loads(PANEL_FILE.read_text(encoding="utf-8"))["members"]
+    return [Choice(**member) for member in members]
+
+
+def _expand(request: Request, methods: Mapping[str, Method]) -> list[tuple[Choice, str]]:
+    """Each choice with its group. A consensus with too few others to combine adds the panel."""
+    choices: list[tuple[Choice, str]] = []
+    for entry in request.methods:
+        if entry == "all":
+            able = (name for name, one in methods.items() if request.task in one.manifest.tasks)
+            choices += [(Choice(name), "all") for name in able]
+        elif _is_word(entry, PANEL):
+            choices += [(choice, PANEL) for choice in _panel()]
+        elif isinstance(entry, Choice):
+            choices.append((entry, ""))
+        elif not _is_word(entry, CONSENSUS):
+            name, _, variant = entry.partition("@")
+            choices.append((Choice(name, variant), ""))
+    families = [find_method(choice.method, methods).manifest.family for choice, _ in choices]
+    if asks_for_consensus(request):
+        if request.task != "cluster":
+            raise SczooError("The consensus combines clusterings, so its task must be 'cluster'.")
+        if sum(family != "control" for family in families) < FEWEST_MEMBERS:
+            choices += [(choice, PANEL) for choice in _panel()]
+    return choices
 
 
 def select_methods(request: Request) -> list[Selected]:
@@ -131,18 +177,7 @@ def select_methods(request: Request) -> list[Selected]:
     for name in request.limits:
         if name not in methods:
             raise SczooError(f"limits: {unknown_name('method', name, methods)}")
-    choices: list[tuple[Choice, bool]] = []
-    for entry in request.methods:
-        if entry == "all":
-            able = (
-                name for name, method in methods.items() if request.task in method.manifest.tasks
-            )
-            choices += [(Choice(name), False) for name in able]
-        elif isinstance(entry, str):
-            name, _, variant = entry.partition("@")
-            choices.append((Choice(name, variant), True))
-        else:
-            choices.append((entry, True))
+    choices = _expand(request, methods)
     chosen = [find_method(choice.method, methods) for choice, _ in choices]
     overrides = _params_by_method(request.params, {method.name: method for method in chosen})
     return [
@@ -150,9 +185,9 @@ def select_methods(request: Request) -> list[Selected]:
             method,
             method.resolve_params(choice.variant, {**overrides[method.name], **choice.params}),
             choice.n_clusters,
-            by_name,
+            group,
         )
-        for method, (choice, by_name) in zip(chosen, choices, strict=True)
+        for method, (choice, group) in zip(chosen, choices, strict=True)
     ]
 
 

@@ -9,7 +9,7 @@ from sczoo.executors.pool import build_all, run_in_pool
 from sczoo.executors.slurm import run_on_slurm
 from sczoo.planning import Plan, make_plan
 from sczoo.progress import Progress
-from sczoo.request import Request
+from sczoo.request import Request, asks_for_consensus
 from sczoo.results import Results, Run
 
 
@@ -21,11 +21,23 @@ class Outcome:
     runs: list[Run]
     failures: list[Run]
 
+    def with_derived(self, derived: list[Run]) -> "Outcome":
+        """Add runs that were stored since, and bring `scores.csv` up to date with them."""
+        results = Results(self.results.folder)
+        results.write_scores()
+        return Outcome(results, [*self.runs, *derived], self.failures)
+
 
 def run(request: Request, progress: Progress | None = None) -> Outcome:
     """Make the runs that are not stored yet, and bring `scores.csv` up to date."""
     progress = progress or Progress()
-    return carry_out(make_plan(request, progress), progress, max_jobs=request.jobs)
+    outcome = carry_out(make_plan(request, progress), progress, max_jobs=request.jobs)
+    if not asks_for_consensus(request):
+        return outcome
+
+    from sczoo.recommend.combining import consensus_of_each_seed
+
+    return outcome.with_derived(consensus_of_each_seed(outcome.runs, request, progress))
 
 
 def carry_out(plan: Plan, progress: Progress, *, max_jobs: int | None = None) -> Outcome:

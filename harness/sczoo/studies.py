@@ -1,4 +1,4 @@
-"""Read a study file, and turn it into a request. `docs/studies.md` is the file's manual."""
+"""Read a study file, and turn it into a request. `docs/reruns.md` is the file's manual."""
 
 import tomllib
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ from sczoo.cli._options import MOST_SEEDS, parse_memory, split_commas
 from sczoo.contract import Device, TaskName
 from sczoo.errors import SczooError, describe_invalid
 from sczoo.progress import Progress
-from sczoo.request import Choice, MethodLimits, Request, select_methods
+from sczoo.request import CONSENSUS, PANEL, Choice, MethodLimits, Request, select_methods
 from sczoo.running import Outcome, run
 from sczoo.stored_data import names_stored_data
 from sczoo_datasets import DataOptions
@@ -256,8 +256,10 @@ class Study:
 
 
 def _choice(entry: _Method, overrides: Mapping[str, Any]) -> str | Choice:
-    if entry.method == "all":
-        return "all"
+    if entry.method in ("all", PANEL, CONSENSUS):
+        if entry != _Method(method=entry.method):
+            raise SczooError(f"'{entry.method}' takes no variant, parameters or n_clusters.")
+        return entry.method
     given = overrides.get("params", {})
     params = {
         name: value

@@ -41,7 +41,7 @@ def test_one_flipped_byte_names_its_member(archive):
         (lambda content: content[: len(content) // 2], "cut short"),
         (lambda _: b"<html>Not found</html>", "not an archive"),
         (
-            lambda content: content.replace(b"results/scores.csv", b"results/scorez.csv", 1),
+            lambda content: content.replace(b"/scores.csv", b"/scorez.csv", 1),
             "scores",
         ),
     ],

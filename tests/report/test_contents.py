@@ -62,7 +62,7 @@ def test_latex_and_markdown_hold_no_commands_of_the_users(reported):
 
 
 def test_figures_show_names_as_they_were_typed(reported):
-    (figure,) = saved(reported, "b-x_/methods/script-x/sankey.svg")
+    (figure,) = saved(reported, "b-x_/methods/**/script-x/sankey.svg")
     texts = "".join(ElementTree.parse(figure).getroot().itertext())
     assert all(name in texts for name in HOSTILE)
 

@@ -146,7 +146,7 @@ def _annotation(data: ReportData) -> list[Block]:
 
 def _foundation(data: ReportData) -> list[Block]:
     rows = data.summary[data.summary["family"].isin(["foundation", "baseline"])]
-    rows = rows[[bool(data.datasets[name].record.n_types) for name in rows["dataset"]]]
+    rows = rows.loc[[bool(data.datasets[name].record.n_types) for name in rows["dataset"]]]
     if not (rows["family"] == "foundation").any():
         return []
     series = {(row.dataset, row.title, row.task): row for row in rows.itertuples()}
