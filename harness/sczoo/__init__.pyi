@@ -13,6 +13,9 @@ from .ranking.analysis import rank as rank
 from .ranking.cross_benchmark import meta as meta
 from .ranking.findings import Ranking as Ranking
 from .ranking.meta_findings import MetaAnalysis as MetaAnalysis
+from .recommending.advice import Recommendation as Recommendation
+from .recommending.advising import RecommendOutcome as RecommendOutcome
+from .recommending.advising import recommend as recommend
 from .report.building import Report as Report
 from .report.building import write_report as write_report
 from .request import Choice as Choice

@@ -130,7 +130,9 @@ class _Planner:
         self.progress.working(PREPARING)
         for staged in map(self._stage, self._datasets()):
             for chosen in self.selected:
-                lacks_batch = chosen.method.manifest.batch == "required" and not staged.record.has_batch
+                lacks_batch = (
+                    chosen.method.manifest.batch == "required" and not staged.record.has_batch
+                )
                 if chosen.group == PANEL and lacks_batch:
                     continue
                 series = self._plan_series(staged, chosen)

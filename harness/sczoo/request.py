@@ -18,7 +18,7 @@ from sczoo_datasets.errors import unknown_name
 
 CONSENSUS = "consensus"
 PANEL = "panel"
-PANEL_FILE = Path(__file__).with_name("recommend") / "panel.toml"
+PANEL_FILE = Path(__file__).with_name("recommending") / "panel.toml"
 FEWEST_MEMBERS = 2
 
 

@@ -35,7 +35,7 @@ def run(request: Request, progress: Progress | None = None) -> Outcome:
     if not asks_for_consensus(request):
         return outcome
 
-    from sczoo.recommend.combining import consensus_of_each_seed
+    from sczoo.recommending.combining import consensus_of_each_seed
 
     return outcome.with_derived(consensus_of_each_seed(outcome.runs, request, progress))
 

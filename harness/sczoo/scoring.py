@@ -10,6 +10,8 @@ import pandas as pd
 import sczoo_metrics
 from sczoo.atomic import write_text
 from sczoo.contract import MAIN_LABELLING
+from sczoo.recommending.split import was_designed_on
+from sczoo.request import CONSENSUS
 from sczoo.results import Run
 
 # Raise this when a metric's definition changes; cached scores are then computed again.
@@ -20,7 +22,7 @@ COLUMNS = [
     *("dataset", "dataset_hash", "task", "method", "variant", "labelling", "seed", "status"),
     *("n_cells", "n_clusters_given", "n_clusters", *METRICS, "seconds", "peak_mb", "run_id"),
     *("family", "n_scored", "cpu_seconds", "threads", "device", "runtime", "isolated", "emulated"),
-    *("image", "parents", "cause"),
+    *("image", "parents", "designed_on", "cause"),
 ]
 WHOLE_NUMBERS = ["seed", "n_cells", "n_clusters_given", "n_clusters", "n_scored", "threads"]
 FRACTIONS = [*METRICS, "seconds", "peak_mb", "cpu_seconds"]
@@ -47,6 +49,7 @@ def _describe(run: Run) -> dict[str, Any]:
         "status": run.status,
         "n_cells": run.dataset.record.n_cells,
         "run_id": run.run_id,
+        "designed_on": run.method == CONSENSUS and was_designed_on(run.dataset.record),
         "cause": " ".join(run.cause.split()),
     }
     if attempt := run.attempt:
@@ -111,7 +114,7 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
             ].to_dict()
             | {"seeds": len(runs), "ok": len(ok), "peak_mb": ok["peak_mb"].max()}
             | {"isolated": not runs["isolated"].eq(other=False).any()}
-            | {"emulated": runs["emulated"].eq(other=True).any()}
+            | runs[["emulated", "designed_on"]].eq(other=True).any().to_dict()
             | {"failures": ", ".join(f"{count} {status}" for status, count in others.items())}
             | ok[[*METRICS, "n_clusters", "seconds"]].astype(float).mean().to_dict()
             | ok[METRICS].std().add_suffix("_sd").to_dict()

@@ -9,6 +9,10 @@ from .coherence import marker_coherence as marker_coherence
 from .coherence import reassign as reassign
 from .cohesion import davies_bouldin as davies_bouldin
 from .cohesion import silhouette as silhouette
+from .combination import consensus as consensus
+from .common_space import CommonSpace as CommonSpace
+from .confounding import batch_dependence as batch_dependence
+from .confounding import depth_dependence as depth_dependence
 from .cosines import cosine_histogram as cosine_histogram
 from .enrichment import marker_enrichment as marker_enrichment
 from .markers import GeneRanks as GeneRanks

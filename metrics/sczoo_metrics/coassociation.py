@@ -29,24 +29,29 @@ def renumbered(labels: ArrayLike) -> np.ndarray:
 class Votes:
     """Each cell as a sparse vector that marks its cluster in every labelling.
 
-    The product of two cells' vectors is their co-association: the share of labellings that put
-    them together. The product of two groups' `profiles` is its mean over their pairs of cells.
-    A labelling's clusters past its 500 largest put no cells together.
+    The product of two cells' vectors is their co-association: the weighted share of labellings
+    that put them together. The product of two groups' `profiles` is its mean over their pairs of
+    cells. A labelling's clusters past its 500 largest put no cells together.
     """
 
-    def __init__(self, labellings: Sequence[ArrayLike]) -> None:
+    def __init__(self, labellings: Sequence[ArrayLike], weights: ArrayLike | None = None) -> None:
         blocks = [membership(renumbered(one))[:MOST_CLUSTERS_A_LABELLING] for one in labellings]
         if len({block.shape[1] for block in blocks}) != 1:
             raise ValueError("labellings must be one or more labellings of the same cells.")
         self._clusters = sparse.vstack(blocks, format="csr")
-        self._cells = self._clusters.T.tocsr() / np.float32(np.sqrt(len(blocks)))
+        shares = np.ones(len(blocks)) if weights is None else np.asarray(weights, dtype=float)
+        if shares.shape != (len(blocks),) or not (shares > 0).all():
+            raise ValueError("weights must hold one positive number for each labelling.")
+        lengths = np.repeat(np.sqrt(shares / shares.sum()), [block.shape[0] for block in blocks])
+        self._cells = self._clusters.T.tocsr()
+        self._cells.data *= lengths[self._cells.indices]
         self.n_cells = self._cells.shape[0]
 
     def profiles(self, codes: np.ndarray) -> np.ndarray:
         return self._means(membership(codes))
 
     def pieces(self) -> np.ndarray:
-        """Split the cells finely: each joins the cluster, of any labelling, that it is most like."""
+        """Split finely: each cell joins the cluster, of any labelling, that it is most like."""
         shuffled = np.random.default_rng(0).permutation(self._clusters.shape[0])
         return self._nearest(self._means(self._clusters[np.sort(shuffled[:MOST_CANDIDATES])]))
 

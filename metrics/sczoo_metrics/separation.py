@@ -78,7 +78,4 @@ class Clusters:
         """
         together = self.coassociation(one, others)
         apart = self.distance(one, others) / np.maximum(together, LEAST_COASSOCIATION)
-        return np.where(self.excess(one, others) > MARGIN, apart, -together)
-
-
-MARGIN = 1
+        return np.where(self.excess(one, others) > 1, apart, -together)

@@ -45,6 +45,7 @@ def _remarks(row: dict[str, Any], *, given_number: bool) -> str:
         "GPU": row["device"] == "gpu",
         "not isolated": not row["isolated"],
         "emulated": row["emulated"],
+        "designed on this data": row["designed_on"],
         row["failures"]: bool(row["failures"]),
     }
     return ", ".join(remark for remark, applies in remarks.items() if applies)

@@ -33,14 +33,18 @@ def map_size(groups: Sequence[Group]) -> tuple[float, float]:
     return MAP_INCHES + 0.35 + legend_inches(groups), MAP_INCHES + 0.3
 
 
+def map_spots(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """Where the points lie on the canvas, and the area to draw each with."""
+    centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
+    spots = 0.13 + MAP_INCHES * (0.5 + centred / (np.ptp(points, axis=0).max() or 1))
+    return spots, float(np.clip(9000 / len(spots), 0.6, 22))
+
+
 def draw_map(
     figure: FigureBase, points: np.ndarray, codes: np.ndarray, groups: Sequence[Group]
 ) -> None:
-    page = canvas(figure)
-    centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
-    spots = 0.13 + MAP_INCHES * (0.5 + centred / (np.ptp(points, axis=0).max() or 1))
+    page, (spots, area) = canvas(figure), map_spots(points)
     colours = to_rgba_array([*(group.colour for group in groups), GREY])
-    area = np.clip(9000 / len(spots), 0.6, 22)
     page.scatter(*spots.T, s=area, c=colours[codes], linewidths=0, rasterized=len(spots) > 5000)
 
     present = np.unique(codes[codes >= 0])

@@ -75,6 +75,7 @@ def _all_datasets(scored: pd.DataFrame) -> list[Block]:
         **{name: (name, "sum") for name in ("ok", "seeds")},
         **{name: (name, "max") for name in ("peak_mb", "emulated", "n_clusters_given")},
         isolated=("isolated", "all"),
+        designed_on=("designed_on", "any"),
         devices=("device", "nunique"),
         datasets=("ari", "count"),
         failures=("failures", lambda texts: "; ".join(filter(None, texts))),
@@ -144,6 +145,8 @@ def _table(
     caption += READING if metrics else READING[READING.index("“Given k”") :]
     if not rows["isolated"].all():
         caption += " “Not isolated”: made outside a container, so it could have seen the labels."
+    if rows["designed_on"].any():
+        caption += " “Designed on this data”: its settings were chosen with these labels in view."
     return Table(name, title, list(columns), body, caption + label_blind_note(body))
 
 
@@ -154,6 +157,7 @@ def _remarks(series: Any) -> str:
         "CPU and GPU": series.device == "mixed",
         "not isolated": not series.isolated,
         "emulated": series.emulated,
+        "designed on this data": series.designed_on,
     }
     return ", ".join(remark for remark, applies in remarks.items() if applies)
 

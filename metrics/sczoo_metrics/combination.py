@@ -12,11 +12,10 @@ from sczoo_metrics.separation import Clusters
 
 ALWAYS_TOGETHER = 0.8
 MOST_FINE_CLUSTERS = 200
-LEAST_SEPARATION = 1.2
+LEAST_SEPARATION = 1.7
 # A number of clusters is plausible if a threshold within this factor of ours would choose it.
 PLAUSIBLE_FACTOR = 1.5
 MOST_ALTERNATIVES = 4
-KF = 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,11 @@ class Merge:
     kept: int
     gone: int
     separation: float
+
+
+def merge_levels(merges: Sequence[Merge]) -> np.ndarray:
+    """For 2, 3, ... clusters, the highest threshold that leaves at least so many."""
+    return np.maximum.accumulate([merge.separation for merge in merges])[::-1]
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,7 @@ class Hierarchy:
 
     def n_clusters_at(self, threshold: float) -> int:
         """The number of clusters left when no pair's separation is below the threshold."""
-        highest = np.maximum.accumulate([merge.separation for merge in self.merges])
-        return 1 + int((highest >= threshold).sum())
+        return 1 + int((merge_levels(self.merges) >= threshold).sum())
 
     def alternatives(self) -> list[int]:
         """The other plausible numbers of clusters that hold over the widest range of thresholds."""
@@ -69,16 +72,18 @@ def consensus(
     labellings: Sequence[ArrayLike],
     space: CommonSpace,
     *,
+    weights: ArrayLike | None = None,
     points: np.ndarray | None = None,
     n_clusters: int | None = None,
 ) -> Consensus:
     """Group the cells that nearly all labellings keep together, then merge the weakest splits.
 
     Args:
+        weights: each labelling's vote. Default: equal.
         points: where distances are measured. Default: the space's principal components.
         n_clusters: by default estimated. Fewer come back if the labellings tell no more apart.
     """
-    votes = Votes(labellings)
+    votes = Votes(labellings, weights)
     if votes.n_cells != len(space.weights):
         raise ValueError(f"labellings must name all {len(space.weights)} cells of the space.")
     fine = _fine_clusters(votes, n_clusters or 1)
@@ -89,8 +94,9 @@ def consensus(
 
 
 def _fine_clusters(votes: Votes, wanted: int) -> np.ndarray:
+    # Twice as many as are wanted, so that the separations choose the splits, not the votes alone.
     linked = link(
-        votes, votes.pieces(), down_to=ALWAYS_TOGETHER, fewest=KF * wanted, most=MOST_FINE_CLUSTERS
+        votes, votes.pieces(), down_to=ALWAYS_TOGETHER, fewest=2 * wanted, most=MOST_FINE_CLUSTERS
     )
     settled = votes.settled(linked)
     return settled if settled.max() + 1 >= wanted else linked

@@ -1,0 +1,160 @@
+"""Put a consensus's assessment into sentences and tables, for the terminal and the report alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from sczoo.ranking.vocabulary import counted, listing
+from sczoo.recommending.assessment import Assessment
+from sczoo.report.tables import Cell, Table, number
+from sczoo.results import Run
+from sczoo_metrics.combination import Merge, merge_levels
+
+LOW_CONFIDENCE = 0.5
+LOW_STABILITY = 0.6
+MOST_BATCH_DEPENDENCE = 0.3
+MOST_DEPTH_DEPENDENCE = 0.6
+EVIDENCE = {
+    "stability": "Stability",
+    "agreement": "Agreement",
+    "coherence": "Marker coherence",
+    "silhouette": "Silhouette",
+}
+# Those that predicted the true ARI on the development datasets.
+PREDICTIVE = ["agreement", "silhouette"]
+
+
+@dataclass(frozen=True, eq=False)
+class Recommendation:
+    """`run` is the consensus: see its `labels()`, and `cell_values()` for the confidences."""
+
+    run: Run
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        return Assessment.model_validate(self.run.info())
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.assessment.clusters)
+
+    @cached_property
+    def evidence(self) -> pd.DataFrame:
+        """A row for each member, best first by its mean `rank` in the predictive measures."""
+        table = pd.DataFrame([member.model_dump() for member in self.assessment.members])
+        table = table.astype(dict.fromkeys(EVIDENCE, float))
+        table["rank"] = table[PREDICTIVE].rank(ascending=False).mean(axis=1)
+        return table.sort_values(["rank", *PREDICTIVE[:1]], ascending=[True, False])
+
+    @property
+    def disputed(self) -> list[int]:
+        return [
+            n for n, one in enumerate(self.assessment.clusters) if one.stability < LOW_STABILITY
+        ]
+
+    def sentences(self) -> list[str]:
+        members, counts = self.assessment.members, self.evidence["n_clusters"]
+        own_numbers = f"{counts.min():.0f}" + f" to {counts.max():.0f}" * (counts.nunique() > 1)
+        if self.n_clusters == 1 and not self.assessment.is_given:
+            return [
+                "No structure was found: treat these cells as one cluster.",
+                f"The methods made {own_numbers} clusters, but every split is within noise, or too "
+                "slight for them to agree on.",
+                *self._alternatives(),
+            ]
+        values = self.run.cell_values()
+        assert values is not None
+        unsure = (values["confidence"] < LOW_CONFIDENCE).mean()
+        disputed = listing([str(number) for number in self.disputed], 12)
+        return [
+            f"Use the consensus of {counted(len(members), 'method')}, with "
+            f"{counted(self.n_clusters, 'cluster')}.",
+            f"{self._reason()} The methods on their own made {own_numbers}.",
+            *self._alternatives(),
+            f"{unsure:.0%} of the cells have a confidence below {LOW_CONFIDENCE}. "
+            + (
+                f"The methods disagree on cluster{'s' * (len(self.disputed) > 1)} {disputed}."
+                if self.disputed
+                else "The methods agree on every cluster."
+            ),
+            f"Of the single methods, the evidence favours {self.evidence['title'].iloc[0]}.",
+        ]
+
+    def _reason(self) -> str:
+        if self.assessment.is_given:
+            asked = self.run.attempt.recipe.n_clusters if self.run.attempt else None
+            fewer = f", but the methods tell only {self.n_clusters} apart" * (
+                asked != self.n_clusters
+            )
+            return f"The number {asked} was given{fewer}."
+        levels = merge_levels([Merge(*merge) for merge in self.assessment.tree.merges])
+        kept, *further = levels[self.n_clusters - 2 :]
+        rejected = (
+            f"the next split has only {further[0]:.2f}"
+            if further and further[0] > 0
+            else "any further split is within noise"
+        )
+        return (
+            f"Every pair of these clusters has a separation of at least {kept:.2f}, where "
+            f"{self.assessment.threshold} is needed; {rejected}."
+        )
+
+    def _alternatives(self) -> list[str]:
+        others = [str(k) for k in self.assessment.alternatives]
+        return [f"Also plausible as the number of clusters: {listing(others)}."] * bool(others)
+
+    def warnings(self) -> list[str]:
+        batch, depth = self.assessment.batch_dependence, self.assessment.depth_dependence
+        lines = []
+        if batch and batch > MOST_BATCH_DEPENDENCE:
+            lines.append(
+                f"The clusters follow the batch: they remove {batch:.0%} of the uncertainty about "
+                "it. Unless the batches hold different cells, some clusters are technical."
+            )
+        if depth and depth > MOST_DEPTH_DEPENDENCE:
+            lines.append(
+                f"The clusters follow the sequencing depth: they explain {depth:.0%} of its "
+                "variance. Check the markers of the shallow ones, and consider --qc."
+            )
+        return lines
+
+    def cluster_table(self) -> Table:
+        rows = [
+            [
+                str(position),
+                cluster.size,
+                number(cluster.confidence, ".2f"),
+                number(cluster.stability, ".2f", mark="bad" if position in self.disputed else ""),
+                Cell(listing([m for m, j in cluster.found_by.items() if j < LOW_STABILITY], 8)),
+            ]
+            for position, cluster in enumerate(self.assessment.clusters)
+        ]
+        caption = (
+            "Confidence is the mean over a cluster's cells. Stability is its Jaccard index with "
+            "the likest cluster of each run, at any resolution, averaged over the methods; a "
+            f"method below {LOW_STABILITY} has not found it."
+        )
+        columns = ["Cluster", "Cells", "Confidence", "Stability", "Not found by"]
+        name = self.run.dataset.name
+        return Table(f"{name}/recommendation/clusters", "The clusters", columns, rows, caption)
+
+    def evidence_table(self) -> Table:
+        rows = [
+            [
+                row["title"],
+                number(row["n_clusters"], ".3g"),
+                *(number(row[name], "z.3f") for name in EVIDENCE),
+                number(row["rank"]),
+            ]
+            for row in self.evidence.to_dict("records")
+        ]
+        used = listing([EVIDENCE[name].lower() for name in PREDICTIVE])
+        caption = (
+            "Stability is the ARI between a method's seeds, and agreement its ARI with the other "
+            "methods. Marker coherence is the share of its cluster's top markers that a cell "
+            f"expresses. Silhouettes are in one common space. The rank is the mean in {used}."
+        )
+        columns = ["Method", "Clusters", *EVIDENCE.values(), "Rank"]
+        name = f"{self.run.dataset.name}/recommendation/evidence"
+        return Table(name, "Evidence for each method, without labels", columns, rows, caption)

@@ -1,0 +1,38 @@
+"""Run the panel on a user's data, and combine all of its seeds."""
+
+from dataclasses import dataclass, replace
+
+from sczoo.errors import SczooError
+from sczoo.planning import make_plan
+from sczoo.progress import Progress
+from sczoo.recommending.advice import Recommendation
+from sczoo.recommending.assessment import Judge
+from sczoo.recommending.combining import by_dataset, store_consensus
+from sczoo.request import Request
+from sczoo.running import Outcome, carry_out
+
+
+@dataclass(frozen=True)
+class RecommendOutcome:
+    """`recommendations` has an entry for each dataset on which a run finished."""
+
+    outcome: Outcome
+    recommendations: dict[str, Recommendation]
+
+
+def recommend(request: Request, progress: Progress | None = None) -> RecommendOutcome:
+    """Give `methods=["panel"]` and 3 seeds for what the command does.
+
+    True labels only score the outcome: they do not even give the number of clusters.
+    """
+    if request.task != "cluster":
+        raise SczooError("A recommendation is of clusters, so its task must be 'cluster'.")
+    progress = progress or Progress()
+    plan = make_plan(replace(request, n_clusters_from_labels=False), progress)
+    outcome = carry_out(plan, progress, max_jobs=request.jobs)
+    made = [
+        store_consensus(Judge(dataset), members, progress, request.n_clusters)
+        for dataset, members in by_dataset(outcome.runs, progress).items()
+    ]
+    found = {run.dataset.name: Recommendation(run) for run in made if run.status == "ok"}
+    return RecommendOutcome(outcome.with_derived(made), found)

@@ -1,0 +1,161 @@
+"""What speaks for a consensus and for each of its members, without true labels.
+
+It is stored as the run's `info.json`, so add only fields with defaults.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from sczoo.contract import MAIN_LABELLING
+from sczoo.results import Run, StoredDataset
+from sczoo.sweep.criteria import MARKERS
+from sczoo.sweep.expression import Expression
+from sczoo_metrics.agreement import adjusted_rand_index
+from sczoo_metrics.coassociation import best_overlaps
+from sczoo_metrics.coherence import marker_coherence
+from sczoo_metrics.cohesion import silhouettes
+from sczoo_metrics.combination import LEAST_SEPARATION, Consensus
+from sczoo_metrics.common_space import CommonSpace, depths
+from sczoo_metrics.confounding import batch_dependence, depth_dependence
+
+
+class Member(BaseModel, frozen=True):
+    """Means over a method's seeds, of its labelling `cluster`."""
+
+    title: str
+    n_clusters: float
+    stability: float | None
+    agreement: float | None
+    coherence: float | None
+    silhouette: float | None
+
+
+class Cluster(BaseModel, frozen=True):
+    """`found_by` is each member's best Jaccard index with it, and `stability` is their mean."""
+
+    size: int
+    confidence: float
+    stability: float
+    found_by: dict[str, float]
+
+
+class Tree(BaseModel, frozen=True):
+    """The fine clusters' sizes, the cluster that each ends in, and the merges down to one."""
+
+    sizes: list[int]
+    clusters: list[int]
+    merges: list[tuple[int, int, float]]
+
+
+class Assessment(BaseModel, frozen=True):
+    """`is_given` says that the number of clusters was not estimated."""
+
+    is_given: bool
+    threshold: float
+    alternatives: list[int]
+    clusters: list[Cluster]
+    members: list[Member]
+    tree: Tree
+    batch_dependence: float | None
+    depth_dependence: float | None
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    known = [value for value in values if not np.isnan(value)]
+    return float(np.mean(known)) if known else None
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Reads a dataset's expression once, for any number of consensus runs."""
+
+    dataset: StoredDataset
+
+    @cached_property
+    def space(self) -> CommonSpace:
+        return CommonSpace.of(self.dataset.matrix(), self.dataset.record.values)
+
+    @cached_property
+    def _expression(self) -> Expression:
+        return Expression(self.dataset)
+
+    def assess(
+        self,
+        found: Consensus,
+        tables: Mapping[Run, pd.DataFrame],
+        points: np.ndarray,
+        *,
+        is_given: bool,
+    ) -> Assessment:
+        labels, hierarchy, record = found.labels, found.hierarchy, self.dataset.record
+        batches = self.dataset.cells["batch"].fillna("") if record.has_batch else None
+        depth = None if record.values == "scaled" else depths(self.dataset.matrix(), record.values)
+        return Assessment(
+            is_given=is_given,
+            threshold=LEAST_SEPARATION,
+            alternatives=[] if is_given else hierarchy.alternatives(),
+            clusters=_clusters(found, tables),
+            members=self._members(
+                {run: own[MAIN_LABELLING] for run, own in tables.items()}, points
+            ),
+            tree=Tree(
+                sizes=np.bincount(hierarchy.fine).tolist(),
+                clusters=labels[np.unique(hierarchy.fine, return_index=True)[1]].tolist(),
+                merges=[(merge.kept, merge.gone, merge.separation) for merge in hierarchy.merges],
+            ),
+            batch_dependence=None if batches is None else batch_dependence(labels, batches),
+            depth_dependence=None if depth is None else depth_dependence(labels, depth),
+        )
+
+    def _members(self, labels: Mapping[Run, pd.Series], points: np.ndarray) -> list[Member]:
+        widths = dict(zip(labels, silhouettes(points, list(labels.values())), strict=True))
+        codes = {run: pd.factorize(own)[0] for run, own in labels.items()}
+        agreements = {
+            (first.series.title, second.series.title, first.seed, second.seed): adjusted_rand_index(
+                codes[first], codes[second]
+            )
+            for first, second in combinations(labels, 2)
+        }
+        members = []
+        for title in sorted({run.series.title for run in labels}):
+            runs = [run for run in labels if run.series.title == title]
+            among = [(key[:2].count(title), value) for key, value in agreements.items()]
+            members.append(
+                Member(
+                    title=title,
+                    n_clusters=float(np.mean([codes[run].max() + 1 for run in runs])),
+                    stability=_mean([value for own, value in among if own == 2]),
+                    agreement=_mean([value for own, value in among if own == 1]),
+                    coherence=_mean([self._coherence(labels[run]) for run in runs]),
+                    silhouette=_mean([widths[run] for run in runs]),
+                )
+            )
+        return members
+
+    def _coherence(self, labels: pd.Series) -> float:
+        markers = self._expression.markers(labels, MARKERS)
+        return marker_coherence(self._expression.log, labels, markers)["cmc"] if markers else np.nan
+
+
+def _clusters(found: Consensus, tables: Mapping[Run, pd.DataFrame]) -> list[Cluster]:
+    overlaps = pd.DataFrame(
+        [best_overlaps(found.labels, [own for _, own in t.items()]) for t in tables.values()]
+    )
+    by_member = overlaps.groupby([run.series.title for run in tables]).mean()
+    sizes = np.bincount(found.labels)
+    confidences = np.bincount(found.labels, found.confidence) / sizes
+    return [
+        Cluster(
+            size=int(size),
+            confidence=confidences[number],
+            stability=by_member[number].mean(),
+            found_by=by_member[number].to_dict(),
+        )
+        for number, size in enumerate(sizes)
+    ]

@@ -1,0 +1,93 @@
+"""Which clustering to trust: the consensus, its confidence, and where the methods disagree."""
+
+from dataclasses import replace
+
+from sczoo.recommending.advice import Recommendation
+from sczoo.report.blocks import Block, Heading, Note, Row, Section, Switch
+from sczoo.report.charts import Chart
+from sczoo.report.data import ReportData
+from sczoo.report.figures import consensus
+from sczoo.report.interpretation import output_name
+from sczoo.report.panels import Panel
+from sczoo.report.tables import Cell, Table
+from sczoo.report.tsne import sampled_cells
+from sczoo.request import CONSENSUS
+
+ORDER = 30
+MARKERS_SHOWN = 6
+
+
+def section(data: ReportData) -> Section | None:
+    options = {}
+    for name, runs in data.first_runs.items():
+        for run in (run for run in runs if run.series.title == CONSENSUS):
+            panel = next((one for one in data.panels.get(name, []) if one.seen.run is run), None)
+            options[name] = _one_dataset(Recommendation(run), panel)
+    return Section("Recommendation", [Switch("Dataset", options)]) if options else None
+
+
+def _one_dataset(found: Recommendation, panel: Panel | None) -> list[Block]:
+    first, *rest = found.sentences()
+    table = found.cluster_table()
+    return [
+        Heading(first),
+        " ".join(rest),
+        *map(Note, found.warnings()),
+        *(
+            [*_maps(panel), _with_markers(table, panel), _splits(found, panel)]
+            if panel
+            else [table]
+        ),
+        found.evidence_table(),
+    ]
+
+
+def _chart_key(panel: Panel) -> list[object]:
+    return [output_name(panel.seen.run), [group.colour for group in panel.seen.clusters]]
+
+
+def _maps(panel: Panel) -> list[Block]:
+    file, values = panel.embedding_file, panel.seen.run.cell_values()
+    if file is None or values is None:
+        return []
+    confidence = values["confidence"].to_numpy()[sampled_cells(len(values))]
+    by_confidence = Chart(
+        f"{panel.folder}/tsne-confidence",
+        "t-SNE by confidence",
+        lambda figure: consensus.draw_confidence(figure, panel.maps.points(file), confidence),
+        consensus.CONFIDENCE_SIZE,
+        "At 1 the methods always put a cell with its own cluster; at 0, as often with another.",
+        _chart_key(panel),
+        "none",
+        photographic=True,
+    )
+    return [Row([replace(panel.charts["tsne-clusters"], caption=""), by_confidence])]
+
+
+def _with_markers(table: Table, panel: Panel) -> Table:
+    seen = panel.seen
+    rows = [
+        [Cell(group.tag, colour=group.colour), *row[1:]]
+        for group, row in zip(seen.clusters, table.rows, strict=True)
+    ]
+    if seen.markers is None or not seen.run.dataset.record.has_gene_names:
+        return replace(table, rows=rows)
+    genes = seen.markers.groupby("group").head(MARKERS_SHOWN).groupby("group")["gene"].agg(list)
+    for group, row in zip(seen.clusters, rows, strict=True):
+        row.insert(-1, ", ".join(seen.reference.gene_names[gene] for gene in genes[group.name]))
+    return replace(table, rows=rows, columns=[*table.columns[:-1], "Markers", table.columns[-1]])
+
+
+def _splits(found: Recommendation, panel: Panel) -> Chart:
+    return Chart(
+        f"{panel.folder}/splits",
+        "How the clusters split as their number grows",
+        lambda figure: consensus.draw_splits(figure, found.assessment, panel.seen.clusters),
+        consensus.SPLITS_SIZE,
+        "Each column is the clustering with that many clusters, and the frame marks the one above. "
+        "Grey blocks hold several of its clusters, and heights grow with the root of the size. "
+        "Beneath is the weakest separation in each, against the dashed threshold; a split that is "
+        f"within noise is drawn at {consensus.FLOOR}.",
+        _chart_key(panel),
+        "none",
+    )
