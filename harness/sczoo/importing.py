@@ -13,6 +13,7 @@ from sczoo.hashing import hash_json
 from sczoo.imported_files import read_embedding, read_labels
 from sczoo.methods import list_methods
 from sczoo.outputs import Output
+from sczoo.request import CONSENSUS
 from sczoo.results import Results, Run, StoredDataset
 from sczoo.staging import StagedDataset
 from sczoo.store import Store
@@ -76,7 +77,7 @@ def _check_name(name: str, store: Store) -> tuple[str, str]:
     if not method or len(name) > NAME_CHARACTERS or not name.isprintable():
         raise SczooError(f"--name must be one line of 1 to {NAME_CHARACTERS} characters.")
     stored = (series.method for series in store.index().series if series.family != FAMILY)
-    if method.casefold() in map(str.casefold, [*list_methods(), *stored]):
+    if method.casefold() in map(str.casefold, [*list_methods(), CONSENSUS, *stored]):
         raise SczooError(
             f"'{method}' is a method that sczoo runs itself, and the two must not be mixed up. "
             f"Choose another --name, such as my-{method}."

@@ -160,10 +160,11 @@ def list_methods(methods_dirs: Iterable[str | Path] = ()) -> dict[str, Method]:
     return dict(sorted(methods.items()))
 
 
-def find_method(name: str, methods: Mapping[str, Method]) -> Method:
+def find_method(name: str, methods: Mapping[str, Method], words: Iterable[str] = ()) -> Method:
+    """`words` are what else may stand for a method here, and are offered for a misspelt name."""
     found = methods.get(name) or {key.casefold(): m for key, m in methods.items()}.get(
         name.casefold()
     )
     if found is None:
-        raise SczooError(unknown_name("method", name, [*methods, "consensus"]))
+        raise SczooError(unknown_name("method", name, [*methods, *words]))
     return found

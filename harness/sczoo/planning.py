@@ -130,10 +130,8 @@ class _Planner:
         self.progress.working(PREPARING)
         for staged in map(self._stage, self._datasets()):
             for chosen in self.selected:
-                lacks_batch = (
-                    chosen.method.manifest.batch == "required" and not staged.record.has_batch
-                )
-                if chosen.group == PANEL and lacks_batch:
+                needs_batch = chosen.method.manifest.batch == "required"
+                if chosen.group == PANEL and needs_batch and not staged.record.has_batch:
                     continue
                 series = self._plan_series(staged, chosen)
                 asked[series.key] = series

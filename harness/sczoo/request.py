@@ -163,11 +163,11 @@ def _expand(request: Request, methods: Mapping[str, Method]) -> list[tuple[Choic
         elif not _is_word(entry, CONSENSUS):
             name, _, variant = entry.partition("@")
             choices.append((Choice(name, variant), ""))
-    families = [find_method(choice.method, methods).manifest.family for choice, _ in choices]
+    found = [find_method(choice.method, methods, [CONSENSUS, PANEL]) for choice, _ in choices]
     if asks_for_consensus(request):
         if request.task != "cluster":
             raise SczooError("The consensus combines clusterings, so its task must be 'cluster'.")
-        if sum(family != "control" for family in families) < FEWEST_MEMBERS:
+        if sum(method.manifest.family != "control" for method in found) < FEWEST_MEMBERS:
             choices += [(choice, PANEL) for choice in _panel()]
     return choices
 

@@ -18,7 +18,7 @@ from sczoo.cli._options import MOST_SEEDS, execution_options, wait_option
 @click.option(
     "--seeds",
     type=click.IntRange(1, MOST_SEEDS),
-    default=3,
+    default=2,
     show_default=True,
     help="Seeds of each method; the consensus combines them all.",
 )

@@ -49,9 +49,8 @@ class Recommendation:
 
     @property
     def disputed(self) -> list[int]:
-        return [
-            n for n, one in enumerate(self.assessment.clusters) if one.stability < LOW_STABILITY
-        ]
+        clusters = enumerate(self.assessment.clusters)
+        return [position for position, one in clusters if one.stability < LOW_STABILITY]
 
     def sentences(self) -> list[str]:
         members, counts = self.assessment.members, self.evidence["n_clusters"]
@@ -66,7 +65,7 @@ class Recommendation:
         values = self.run.cell_values()
         assert values is not None
         unsure = (values["confidence"] < LOW_CONFIDENCE).mean()
-        disputed = listing([str(number) for number in self.disputed], 12)
+        disputed = listing(map(str, self.disputed), 12)
         return [
             f"Use the consensus of {counted(len(members), 'method')}, with "
             f"{counted(self.n_clusters, 'cluster')}.",
@@ -76,7 +75,7 @@ class Recommendation:
             + (
                 f"The methods disagree on cluster{'s' * (len(self.disputed) > 1)} {disputed}."
                 if self.disputed
-                else "The methods agree on every cluster."
+                else "Every cluster is stable across the methods."
             ),
             f"Of the single methods, the evidence favours {self.evidence['title'].iloc[0]}.",
         ]
@@ -84,10 +83,8 @@ class Recommendation:
     def _reason(self) -> str:
         if self.assessment.is_given:
             asked = self.run.attempt.recipe.n_clusters if self.run.attempt else None
-            fewer = f", but the methods tell only {self.n_clusters} apart" * (
-                asked != self.n_clusters
-            )
-            return f"The number {asked} was given{fewer}."
+            fewer = f", but the methods tell only {self.n_clusters} apart"
+            return f"The number {asked} was given{fewer * (asked != self.n_clusters)}."
         levels = merge_levels([Merge(*merge) for merge in self.assessment.tree.merges])
         kept, *further = levels[self.n_clusters - 2 :]
         rejected = (

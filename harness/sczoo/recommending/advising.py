@@ -21,7 +21,7 @@ class RecommendOutcome:
 
 
 def recommend(request: Request, progress: Progress | None = None) -> RecommendOutcome:
-    """Give `methods=["panel"]` and 3 seeds for what the command does.
+    """Give `methods=["panel"]` and 2 seeds for what the command does.
 
     True labels only score the outcome: they do not even give the number of clusters.
     """

@@ -101,9 +101,7 @@ class Judge:
             threshold=LEAST_SEPARATION,
             alternatives=[] if is_given else hierarchy.alternatives(),
             clusters=_clusters(found, tables),
-            members=self._members(
-                {run: own[MAIN_LABELLING] for run, own in tables.items()}, points
-            ),
+            members=self._members(tables, points),
             tree=Tree(
                 sizes=np.bincount(hierarchy.fine).tolist(),
                 clusters=labels[np.unique(hierarchy.fine, return_index=True)[1]].tolist(),
@@ -113,19 +111,18 @@ class Judge:
             depth_dependence=None if depth is None else depth_dependence(labels, depth),
         )
 
-    def _members(self, labels: Mapping[Run, pd.Series], points: np.ndarray) -> list[Member]:
+    def _members(self, tables: Mapping[Run, pd.DataFrame], points: np.ndarray) -> list[Member]:
+        labels = {run: table[MAIN_LABELLING] for run, table in tables.items()}
         widths = dict(zip(labels, silhouettes(points, list(labels.values())), strict=True))
         codes = {run: pd.factorize(own)[0] for run, own in labels.items()}
-        agreements = {
-            (first.series.title, second.series.title, first.seed, second.seed): adjusted_rand_index(
-                codes[first], codes[second]
-            )
-            for first, second in combinations(labels, 2)
-        }
+        agreements = [
+            ([one.series.title, other.series.title], adjusted_rand_index(codes[one], codes[other]))
+            for one, other in combinations(labels, 2)
+        ]
         members = []
         for title in sorted({run.series.title for run in labels}):
             runs = [run for run in labels if run.series.title == title]
-            among = [(key[:2].count(title), value) for key, value in agreements.items()]
+            among = [(titles.count(title), value) for titles, value in agreements]
             members.append(
                 Member(
                     title=title,

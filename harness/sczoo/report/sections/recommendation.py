@@ -29,17 +29,12 @@ def section(data: ReportData) -> Section | None:
 def _one_dataset(found: Recommendation, panel: Panel | None) -> list[Block]:
     first, *rest = found.sentences()
     table = found.cluster_table()
-    return [
-        Heading(first),
-        " ".join(rest),
-        *map(Note, found.warnings()),
-        *(
-            [*_maps(panel), _with_markers(table, panel), _splits(found, panel)]
-            if panel
-            else [table]
-        ),
-        found.evidence_table(),
-    ]
+    blocks: list[Block] = [Heading(first), " ".join(rest), *map(Note, found.warnings())]
+    if panel:
+        blocks += [*_maps(panel), _with_markers(table, panel), _splits(found, panel)]
+    else:
+        blocks.append(table)
+    return [*blocks, found.evidence_table()]
 
 
 def _chart_key(panel: Panel) -> list[object]:

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+from sklearn import metrics
+from sklearn.cluster import KMeans
+
+from sczoo_metrics import CommonSpace, batch_dependence, consensus, depth_dependence
+from sczoo_metrics.coassociation import Votes, best_overlaps, link, renumbered
+from sczoo_metrics.separation import Clusters
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def votes_and_matrix(seed, n_cells=30):
+    random = np.random.default_rng(seed)
+    labellings, weights = random.integers(4, size=(12, n_cells)), random.uniform(0.5, 2, 12)
+    together = np.average([one[:, None] == one for one in labellings], axis=0, weights=weights)
+    return Votes(labellings, weights), together
+
+
+def population(sizes, seed=0):
+    """Overdispersed counts at varied depths. Each type has 30 genes of its own."""
+    random, types = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    means = random.gamma(1, 1, 400) * np.where(np.arange(400) // 30 == types[:, None], 8, 1)
+    means = means * random.lognormal(0, 0.4, (len(types), 1)) * random.gamma(5, 0.2, means.shape)
+    return CommonSpace.of(random.poisson(means)), types
+
+
+def k_means(space, numbers):
+    return [KMeans(k, random_state=k).fit_predict(space.components) for k in numbers]
+
+
+@given(seeds)
+def test_confidence_is_that_of_the_whole_matrix(seed):
+    votes, together = votes_and_matrix(seed)
+    codes = np.arange(30) % 3
+    means = np.column_stack([together[:, codes == k].mean(axis=1) for k in range(3)])
+    own = means[np.arange(30), codes]
+    other = np.where(np.arange(3) == codes[:, None], 0, means).max(axis=1)
+    np.testing.assert_allclose(votes.confidence(codes), np.maximum(1 - other / own, 0), atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_linking_is_scipys_average_linkage(seed):
+    votes, together = votes_and_matrix(seed)
+    expected = fcluster(linkage(squareform(1 - together, checks=False), "average"), 5, "maxclust")
+    linked = link(votes, np.arange(30), down_to=0, fewest=5, most=30)
+    assert metrics.adjusted_rand_score(expected, linked) == 1
+
+
+def test_the_excess_of_merged_clusters_is_scipys_analysis_of_variance():
+    values = np.random.default_rng(0).normal(size=(30, 8)) + (np.arange(30)[:, None] < 10)
+    space, codes = CommonSpace.of(values, "scaled"), np.arange(30) // 10
+    clusters = Clusters(codes, Votes([codes]), space, values)
+    clusters.merge(1, 2)
+
+    f = stats.f_oneway(values[:10], values[10:]).statistic
+    surprise = np.log(30_045_015 / 0.01)  # The ways to choose 10 of 30.
+    expected = ((29 * f / (f + 28)).sum() - 8) / (2 * np.sqrt(8 * surprise) + 2 * surprise)
+    assert clusters.excess(0, np.array([1])) == pytest.approx(expected, rel=1e-4)
+
+
+@given(seeds)
+def test_overlaps_and_dependences_are_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    own, other, depths = renumbered(random.integers(3, size=40)), *random.integers(1, 5, (2, 40))
+    jaccard = [
+        max(np.sum((own == k) & (other == j)) / np.sum((own == k) | (other == j)) for j in other)
+        for k in np.unique(own)
+    ]
+    logs = np.log1p(depths)
+    fitted = [logs[own == k].mean() for k in own]
+
+    assert best_overlaps(own, [other]) == pytest.approx(jaccard)
+    assert batch_dependence(own, other) == pytest.approx(metrics.homogeneity_score(other, own))
+    assert depth_dependence(own, depths) == pytest.approx(metrics.r2_score(logs, fitted))
+
+
+def test_a_rare_type_stays_and_a_large_one_is_not_split():
+    space, types = population([1500, 200, 12])
+    labellings = k_means(space, range(6, 14))
+    assert max(metrics.adjusted_rand_score(types, one) for one in labellings) < 0.5
+
+    assert consensus(labellings, space).labels.tolist() == types.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_population_is_one_cluster_even_if_all_labellings_agree(seed):
+    space, _ = population([600], seed)
+    assert consensus(k_means(space, [3]) * 5, space).labels.max() == 0
+
+
+def test_a_given_number_is_kept_as_far_as_the_labellings_allow():
+    space, types = population([100, 100])
+    assert consensus(k_means(space, range(2, 9)), space, n_clusters=5).labels.max() == 4
+    assert consensus([types], space, n_clusters=5).labels.max() == 1
+
+
+def test_labellings_of_other_cells_are_refused():
+    with pytest.raises(ValueError, match="all 20 cells"):
+        consensus([np.zeros(19)], population([20])[0])
