@@ -10,7 +10,7 @@ MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null"})
 _NUMBER = re.compile(r"\s*[-+−]?([.,]?\d[\d.,'\u2019\s]*)([eE][-+]?\d+)?\s*")
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+([{mark}]\d*)?")
-    for mark, other in [".,", ",."]
+    for mark, other in [(".", ","), (",", ".")]
 }
 # A mark that cannot be grouping thousands: 0,123 or 1234,567 or 1,23 or 1.234,567.
 _DECIMAL = re.compile(

@@ -115,7 +115,11 @@ def _prepare(found: Entry | Path, options: DataOptions, *, among_others: bool) -
         wanted = getattr(options, purpose)
         if wanted not in (None, NO_LABELS) and not match_column(sample.cells.columns, wanted):
             sample.record["notes"].append(f"--{purpose} {wanted} does not apply to {found.name}.")
-            options = replace(options, **{purpose: None})
+            options = (
+                replace(options, labels=None)
+                if purpose == "labels"
+                else replace(options, batch=None)
+            )
     labels = options.labels or options.label_column or found.read.get("labels")
     options = replace(options, labels=labels, species=options.species or found.species)
     dataset = _finish(sample, options, found.name, found.name)

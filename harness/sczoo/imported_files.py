@@ -62,7 +62,7 @@ def _choose_column(table: pd.DataFrame, column: str | None) -> str:
     return usual[0]
 
 
-def _require_all(names: np.ndarray, lacking: np.ndarray, fault: str) -> None:
+def _require_all(names: np.ndarray, lacking: np.ndarray | np.bool_, fault: str) -> None:
     if lacking.any():
         raise DatasetError(
             f"{lacking.sum():,} of the {len(names):,} cells have {fault}, such as "

@@ -252,7 +252,8 @@ class Study:
         params = {k: v for k, v in file.params.items() if k.rpartition(".")[2] not in given}
         if "methods" in overrides:
             params = _applying_to(params, values)
-        return Request(**values | {"params": params | given})
+        values["params"] = params | given
+        return Request(**values)
 
 
 def _choice(entry: _Method, overrides: Mapping[str, Any]) -> str | Choice:

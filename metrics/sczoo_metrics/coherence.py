@@ -1,7 +1,8 @@
 """Whether cells express their own cluster's markers, and moving those that do not."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 # Each cluster's marker genes, as columns of the expression matrix.
-Markers = Mapping[Hashable, Sequence[int]]
+Markers = Mapping[Any, Sequence[int]]
 
 REASSIGNMENT_THRESHOLD = 0.1
 LEAST_GAIN = 0.2

@@ -17,7 +17,8 @@ NUMBERS_PER_BATCH = 2_000_000
 
 def places(values: ArrayLike, method: str = "average") -> np.ndarray:
     """Rank computed values along the last axis, lowest first. NaN stays NaN."""
-    return rankdata(np.round(values, DECIMALS), method, axis=-1, nan_policy="omit").astype(float)
+    rounded = np.asarray(values).round(DECIMALS)
+    return rankdata(rounded, method, axis=-1, nan_policy="omit").astype(float)
 
 
 def ranks_within_datasets(scores: np.ndarray) -> np.ndarray:

@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg, optimize, sparse
 
-# Ratios are variances over the residual variance, which may itself tend to zero.
-LARGEST_RATIO = 1e7
+# Ratios are variances over the residual variance. Where that is zero they would all run to the
+# bound and come out equal, so the residual is given this share of the total.
+LEAST_RESIDUAL = 1e-8
+LARGEST_RATIO = 1e10
 STARTING_RATIOS = (0.0, 1.0, 30.0)
 
 
@@ -47,6 +49,7 @@ class _Likelihood:
     ) -> None:
         columns = sparse.hstack([*random, fixed, sparse.csr_array(y[:, None])])
         self.products = (columns.T @ columns).toarray()
+        self.products[-1, -1] *= 1 + LEAST_RESIDUAL
         self.factor = np.repeat(np.arange(len(random)), [z.shape[1] for z in random])
         self.restricted = restricted
         self.freedom = len(y) - fixed.shape[1] * restricted

@@ -29,7 +29,7 @@ def write_study(folder, text=STUDY):
     shutil.copytree(Path(__file__).with_name("methods"), folder / "methods")
     shutil.copytree(TEST_METHODS / "probe", folder / "methods/probe")
     (folder / "weights").mkdir()
-    projection = np.random.default_rng(0).integers(-3, 4, size=(30, 3))
+    projection = (np.arange(90).reshape(30, 3) ** 3 + np.arange(30)[:, None]) % 7 - 3
     np.savetxt(folder / "weights/projection.txt", projection, fmt="%d")
     (folder / "study.toml").write_text(text)
     return folder / "study.toml"

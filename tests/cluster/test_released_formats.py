@@ -28,7 +28,7 @@ def test_a_results_folder_gives_its_stored_scores(stored):
     now = pd.read_csv(Results(stored).write_scores())
     pd.testing.assert_frame_equal(now[then.columns], then)
     assert set(then["status"]) == {"ok", "crashed"}
-    assert set(then["runtime"]) == {"docker", "derived"}
+    assert set(then["runtime"]) == {"docker", "derived", "imported"}
     assert set(then["task"]) == {"cluster", "classify"}
 
 

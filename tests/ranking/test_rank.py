@@ -145,7 +145,7 @@ def test_any_mix_of_ties_gaps_and_failures_gives_a_sound_ranking(rank_text, seed
     count = len(ranking.standings)
     assert sum(s.mean_rank for s in ranking.standings) == pytest.approx(count * (count + 1) / 2)
     assert sum(s.chance_first or 0 for s in ranking.standings) == pytest.approx(
-        len(ranking.datasets) > 1
+        int(len(ranking.datasets) > 1)
     )
     assert " nan" not in " ".join(b for b in walk(ranking_sections(ranking)) if isinstance(b, str))
 

@@ -48,7 +48,7 @@ def _read_10x(genomes: list[h5py.Group]) -> Contents:
         check_shape(n_cells, n_features)
         if "features" in group:
             found = read_columns(group["features"], len(group["features/name"]))
-            columns = {key: found[key] for key in ("id", "feature_type") if key in found}
+            columns = {key: found[key] for key in found if key in ("id", "feature_type")}
             features = annotations(found["name"], columns)
         else:
             ids = {"id": read_array(group["genes"])}

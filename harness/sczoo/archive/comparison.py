@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def compare(old: Run, new: Run, archived_images: Collection[str]) -> Comparison:
     )
 
 
-def _agreement(old: Run, new: Run) -> dict[str, float]:
+def _agreement(old: Run, new: Run) -> dict[str, Any]:
     before, after = old.labels(), new.labels()
     aris = {
         name: adjusted_rand_index(before[name], after[name]) for name in before if name in after

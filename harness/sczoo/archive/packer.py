@@ -19,7 +19,7 @@ class _Hashing:
     def __init__(self, stream: IO[bytes]) -> None:
         self.stream, self.digest = stream, hashlib.sha256()
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = -1, /) -> bytes:
         block = self.stream.read(size)
         self.digest.update(block)
         return block

@@ -174,7 +174,7 @@ class Archive:
             stream = _content(tar, header)
             while block := stream.read(COPY_BYTES):
                 digest.update(block)
-            tar.fileobj.seek(header.offset_data + header.size)  # type: ignore[attr-defined]
+            tar.fileobj.seek(header.offset_data + header.size)
             padding = tar.fileobj.read(-header.size % tarfile.BLOCKSIZE)
         except _UNREADABLE:
             return False

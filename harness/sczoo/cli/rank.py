@@ -18,7 +18,7 @@ def _pairs(_context: object, option: click.Parameter, pairs: tuple[str, ...]) ->
 
 def _weights(context: object, option: click.Parameter, lists: tuple[str, ...]) -> dict[str, float]:
     pairs = _pairs(context, option, tuple(_names(context, option, lists)))
-    return {name: click.FLOAT.convert(weight, option, None) for name, weight in pairs.items()}
+    return {name: click.FLOAT(weight, option) for name, weight in pairs.items()}
 
 
 def _several(*names: str, metavar: str, callback: Any = _names, help: str) -> Any:

@@ -64,7 +64,11 @@ def agreement_table(analysis: MetaAnalysis) -> Table:
         f"A correlation over {len(analysis.methods)} methods is coarse.",
         [
             ["Mean", number(before and before.mean, "+z.2f"), number(after.mean, "+z.2f")],
-            ["Random orders do as well", share(before and before.chance), share(after.chance)],
+            [
+                "Random orders do as well",
+                share(before.chance if before else None),
+                share(after.chance),
+            ],
         ],
     )
 

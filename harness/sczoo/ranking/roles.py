@@ -95,6 +95,8 @@ def _find_scores(
         return {column: {} for column in numeric}
     generic = [c for heading in vocabulary.SCORE_HEADINGS for c in numeric if words(c) == heading]
     named = [c for c in numeric if c not in generic and not vocabulary.is_summary(c)]
+    # Under two rows of headings, a summary has a column for each metric.
+    named = [c for c in named if not vocabulary.is_summary(c.split(vocabulary.STACKED)[0])] or named
     absent = [key for key in KEYS if key not in roles]
     if not named or not absent:
         if not generic and len(numeric) > 1:

@@ -31,15 +31,19 @@ def fragility(
     """`merits` is methods x metrics, with higher better."""
     totals = merits @ weights
     found = weighting.smallest_weight_change(merits, weights)
-    change = found and WeightChange(
-        metric=metrics[found.metric],
-        delta=found.delta,
-        share_at_tie=found.share_at_tie,
-        challenger=methods[found.challenger],
-        challenger_score=abs(totals[found.challenger]),
+    change = (
+        None
+        if found is None
+        else WeightChange(
+            metric=metrics[found.metric],
+            delta=found.delta,
+            share_at_tie=found.share_at_tie,
+            challenger=methods[found.challenger],
+            challenger_score=abs(totals[found.challenger]),
+        )
     )
     return Fragility(
-        leader=methods[ranks.places(-totals).argmin()],
+        leader=methods[int(ranks.places(-totals).argmin())],
         scores=by_name(methods, np.abs(totals)),
         change=change,
         fragile=found is not None and abs(found.delta) < FRAGILE_BELOW,

@@ -138,8 +138,9 @@ def interpret(
 
     type_markers = None
     if record.labels_hash and 1 < (record.n_types or 0) <= MOST_TESTED_GROUPS:
+        truth = dataset.cells["label"]
         name = f"{record.input_hash[:20]}-{record.labels_hash[:20]}-{MARKERS_VERSION}.parquet"
-        type_markers = _cached(cache / name, lambda: ranks().reference_markers(dataset.true_labels))
+        type_markers = _cached(cache / name, lambda: ranks().reference_markers(truth))
     types = [
         Group(name, int(size), colours[name], str(n), f"{n}  {shorten(name, NAME_CHARACTERS)}")
         for n, (name, size) in enumerate(type_sizes(dataset).items(), start=1)

@@ -85,7 +85,7 @@ def convert_from_engine(engine: "DockerRuntime", source: Source, on_line: OnLine
         if not sif_file(image).exists():
             with scratch_folder(_folder()) as scratch:
                 on_line(f"saving {source.tag}")
-                command = ["docker", "save", "--output", scratch / "image.tar", image.id]
+                command = ["docker", "save", "--output", str(scratch / "image.tar"), image.id]
                 run_logged(command, on_line, failure=f"{source.tag} could not be saved.")
                 _convert(scratch, source.tag, on_line)
                 _keep(scratch, image)

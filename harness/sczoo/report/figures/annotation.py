@@ -104,7 +104,9 @@ def draw_sankey(figure: FigureBase, columns: Sequence[np.ndarray], types: Sequen
         for step, code in zip(*sizes.nonzero(), strict=True)
         for length in [max(scale * sizes[step, code], 0.02)]
     ]
-    page.add_collection(PolyCollection(nodes, fc=[types[c].colour for c in sizes.nonzero()[1]]))
+    page.add_collection(
+        PolyCollection(nodes, fc=[types[c].colour for c in sizes.nonzero()[1].tolist()])
+    )
     for x, title in zip(xs, SANKEY_COLUMNS, strict=True):
         page.text(x, 0.2, title, ha="center", weight="bold", size=NAME_POINTS)
     for y, name in zip(middles, short_names(types), strict=True):

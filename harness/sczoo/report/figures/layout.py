@@ -99,5 +99,6 @@ def free_places(
         clashes = (gaps[..., 0] < (width + taken[:, 2]) / 2) & (gaps[..., 1] < 0.99 * height)
         distances = np.linalg.norm(np.maximum(np.abs(centres - anchor) - half, 0), axis=1)
         costs = 10 * clashes.sum(axis=1) + distances + 0.1 * np.abs(centres - anchor) @ (0.1, 1)
-        boxes.append((*centres[costs.argmin()], width))
+        x, y = centres[costs.argmin()]
+        boxes.append((x, y, width))
     return np.array(boxes[len(boxes) - len(anchors) :]).reshape(-1, 3)[:, :2]

@@ -37,8 +37,8 @@ def section(data: ReportData) -> Section | None:
 def _one_dataset(data: ReportData, name: str) -> list[Block]:
     dataset = data.results.datasets[name]
     if (record := read_sweep_record(dataset)) is None:
-        views = _other_views(data.first_runs[name], [], Expression(dataset))
-        return _tissue(data, name, views) if dataset.record.has_spatial else []
+        plain = _other_views(data.first_runs[name], [], Expression(dataset))
+        return _tissue(data, name, plain) if dataset.record.has_spatial else []
 
     sweep = load_sweep(data.results, name)
     measurer = sweep.measurer if sweep else Measurer(dataset, record.criteria)
