@@ -232,7 +232,7 @@ class Study:
 
     def _request(self, overrides: Mapping[str, Any]) -> Request:
         file, given = self._file, overrides.get("params", {})
-        values = file.model_dump(include=PLAIN_KEYS, exclude_none=True) | {
+        values: dict[str, Any] = file.model_dump(include=PLAIN_KEYS, exclude_none=True) | {
             "methods": [_choice(entry, overrides) for entry in file.methods],
             "data": [self._dataset(name) for name in file.data],
             "data_options": self.data_options,

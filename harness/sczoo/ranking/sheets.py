@@ -49,7 +49,7 @@ def _stacked_headings(head: list[Row]) -> Row | None:
         if len(set(names)) == len(names) or len({*upper[1:]} - {""}) < 2:
             continue
         # A merged cell is saved as its first column, with blanks beside it.
-        spread: list[str] = [*itertools.accumulate(upper, lambda left, name: name or left)]
+        spread = [next(filter(None, upper[end::-1]), "") for end in range(len(upper))]
         headings = [
             STACKED.join(filter(None, (group, name))) if name else own
             for own, group, name in zip(upper, spread, lower, strict=True)
