@@ -167,7 +167,7 @@ def test_another_shape_than_the_papers_is_reported(server, add):
 
 def test_filtered_or_relabelled_cells_are_no_longer_the_papers(server, tmp_path):
     (tmp_path / "mine.csv").write_text("".join(f"{name},{name[0]}\n" for name in CELLS))
-    for options in ({"min_genes": 8}, {"labels": str(tmp_path / "mine.csv")}):
+    for options in ({"min_genes": 7}, {"labels": str(tmp_path / "mine.csv")}):
         assert prepare("toy", DataOptions(**options)).record["paper_dataset"] is None
     assert prepare("toy", DataOptions(labels="cell_type")).record["paper_dataset"] == "toy"
 

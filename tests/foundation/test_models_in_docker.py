@@ -60,6 +60,8 @@ def test_mouse_cells_are_classified_beside_the_baseline(tmp_path):
     cells, weights, out = telltale_cells(), tmp_path / "weights", tmp_path / "results"
     write_random_weights("scgpt", weights / "scGPT_human", cells.var_names, "small")
     cells.var_names = cells.var_names.str.capitalize()
+    # Types then differ in which genes they express, which few steps suffice to learn.
+    cells.X = cells.X.multiply(cells.X > 3).tocsr()
     arguments = ["run", "scgpt,logreg", "--task", "classify", "--weights", weights, "--out", out]
     arguments += ["--data", write_cells(tmp_path, cells), "--labels", "cell_type"]
     arguments += ["--species", "mouse", "--param", "batch_size=4", "--param", "learning_rate=0.003"]
