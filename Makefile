@@ -31,7 +31,9 @@ lint: $(READY)
 	$(BIN)/mypy harness metrics datasets
 	$(BIN)/mypy --explicit-package-bases methods/_kit
 	$(BIN)/mypy $(filter-out methods/_kit/%,$(wildcard methods/*/*.py)) \
-		$(wildcard Dockerfiles/*.py Dockerfiles/*/*.py benchmarks/*.py .ci/*.py) hatch_build.py
+		$(wildcard benchmarks/*.py .ci/*.py) hatch_build.py
+	@# Apart, because the folders Dockerfiles/torch and tensorflow would hide those packages.
+	$(BIN)/mypy $(wildcard Dockerfiles/*.py Dockerfiles/*/*.py)
 	Rscript -e 'lints <- lintr::lint_dir("."); print(lints); quit(status = length(lints) > 0)'
 
 lock: $(READY)

@@ -17,7 +17,7 @@ def corrected_components(run: Run, values: np.ndarray, dimensions: int) -> Reduc
     """The reconstruction is that of the components before their correction."""
     components = scaled_components if run.params["scale"] else principal_components
     plain = components(run, values, dimensions)
-    run.info["batches"] = len(np.unique(run.batch))
+    run.info["batches"] = 1 if run.batch is None else len(np.unique(run.batch))
     if run.info["batches"] == 1:
         run.info["notice"] = "All cells are of one batch, so nothing was corrected."
         return plain
