@@ -39,6 +39,11 @@ weights_option = click.option(
 )
 
 
+def seeds_option(default: int, meaning: str) -> Callable[[Command], Command]:
+    seeds = click.IntRange(1, MOST_SEEDS)
+    return click.option("--seeds", type=seeds, default=default, show_default=True, help=meaning)
+
+
 def parse_memory(text: str) -> int:
     """Read a size such as `8G`, `1.5 GB` or `512MiB`; all units are powers of 1,024."""
     size = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt])(?:i?b)?", text.strip(), re.IGNORECASE)

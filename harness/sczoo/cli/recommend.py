@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from sczoo.cli._data_options import data_options
-from sczoo.cli._options import MOST_SEEDS, execution_options, wait_option
+from sczoo.cli._options import execution_options, seeds_option, wait_option
 
 
 @click.command("recommend")
@@ -15,13 +15,7 @@ from sczoo.cli._options import MOST_SEEDS, execution_options, wait_option
     help="A file, a catalogue name, a group, or stored[:NAME] in --out. Repeat it for more.",
 )
 @data_options
-@click.option(
-    "--seeds",
-    type=click.IntRange(1, MOST_SEEDS),
-    default=2,
-    show_default=True,
-    help="Seeds of each method; the consensus combines them all.",
-)
+@seeds_option(2, "Seeds of each method; the consensus combines them all.")
 @click.option("--n-clusters", type=click.IntRange(min=1), help="Default: estimated.")
 @click.option("--report/--no-report", default=True, help="Also write report.html (the default).")
 @execution_options

@@ -6,9 +6,9 @@ from click.core import ParameterSource
 
 from sczoo.cli._data_options import data_options
 from sczoo.cli._options import (
-    MOST_SEEDS,
     execution_options,
     parse_params,
+    seeds_option,
     split_commas,
     wait_option,
 )
@@ -32,13 +32,7 @@ if TYPE_CHECKING:
     help="A catalogue name, a group, a file, or stored[:NAME] in --out. Repeat it for more.",
 )
 @data_options
-@click.option(
-    "--seeds",
-    type=click.IntRange(1, MOST_SEEDS),
-    default=1,
-    show_default=True,
-    help="Seeds 0 to N - 1.",
-)
+@seeds_option(1, "Seeds 0 to N - 1.")
 @click.option("--n-clusters", type=click.IntRange(min=1), help="Default: the number of true types.")
 @click.option(
     "--param",

@@ -6,9 +6,9 @@ import click
 from sczoo.cli._data_options import data_options
 from sczoo.cli._marker_options import marker_options
 from sczoo.cli._options import (
-    MOST_SEEDS,
     execution_options,
     parse_params,
+    seeds_option,
     split_commas,
     wait_option,
 )
@@ -56,13 +56,7 @@ def _parse_grid(
 @click.option("--dry-run", is_flag=True, help="Only list what would be downloaded, built and run.")
 @marker_options
 @data_options
-@click.option(
-    "--seeds",
-    type=click.IntRange(1, MOST_SEEDS),
-    default=1,
-    show_default=True,
-    help="Seeds 0 to N - 1; a setting's measures are their means.",
-)
+@seeds_option(1, "Seeds 0 to N - 1; a setting's measures are their means.")
 @click.option("--n-clusters", type=click.IntRange(min=1), help="For methods that need the number.")
 @execution_options
 @wait_option
