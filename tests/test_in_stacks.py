@@ -34,7 +34,7 @@ def run_in(stack, command, mounts=None, variables=None):
         ["docker", "run", *options, image, *command], capture_output=True, text=True, check=False
     )
     print(result.stdout)
-    assert result.returncode == 0, result.stderr[-3000:]
+    assert result.returncode == 0, result.stderr
     return result.stdout
 
 

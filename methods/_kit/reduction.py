@@ -82,7 +82,8 @@ def leiden_labellings(
     Clusters are numbered from the largest.
     """
     # With near cells next to each other in memory, the search and Leiden miss the cache far less.
-    order = KDTree(embedding).indices
+    # The shift avoids ties at zero, which crash SciPy's tree once PyTorch flushes denormal numbers.
+    order = KDTree(np.subtract(embedding, embedding.min() - 1, dtype=np.float64)).indices
     nearest = TiledSearch(embedding[order]).nearest_others(run.params["neighbours"] - 1)
     graph = CellGraph(fuzzy_union(*nearest))
     run.info["neighbours"] = min(run.params["neighbours"], len(embedding))

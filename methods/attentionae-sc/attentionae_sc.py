@@ -111,7 +111,7 @@ class Training:
 
     def backpropagate(self, loss: Tensor) -> None:
         loss.backward()
-        nn.utils.clip_grad_norm_(self.model.parameters(), LARGEST_GRADIENT, foreach=True)
+        nn.utils.clip_grad_norm_(self.model.parameters(), LARGEST_GRADIENT)
 
     def pretrain(self) -> None:
         params = self.run.params

@@ -51,7 +51,7 @@ def test_small_models_learn_real_cell_types(tmp_path, blood, method):
         labels=dict(zip(train, types[train], strict=True)),
         epochs=8,
         batch_size=16,
-        learning_rate=0.003 if method == "scgpt" else 0.01,
+        learning_rate=0.003,
         warmup_steps=10,
         freeze_encoder=False,
         precision="float32",
