@@ -51,9 +51,9 @@ def test_small_models_learn_real_cell_types(tmp_path, blood, method):
         labels=dict(zip(train, types[train], strict=True)),
         epochs=8,
         batch_size=16,
-        learning_rate=0.003,
+        learning_rate=0.01 if method == "genecompass" else 0.003,
         warmup_steps=10,
-        freeze_encoder=False,
+        freeze_encoder=method == "genecompass",
         precision="float32",
     )
     majority = np.unique(types[test], return_counts=True)[1].max() / len(test)
