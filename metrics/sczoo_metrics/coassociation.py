@@ -60,10 +60,14 @@ class Votes:
         return self._nearest(self.profiles(codes))
 
     def confidence(self, codes: np.ndarray) -> np.ndarray:
-        """1 - b / a, at least 0, for a cell's mean co-association a with its own group and b with
-        the closest other. The cell itself counts as one of its group."""
+        """1 - b / a, at least 0. Of the cells in a cell's cluster, averaged over the labellings,
+        a is the share that is in its own group, and b the largest share in another.
+
+        So labellings that only cut a group into parts cast no doubt on its cells.
+        """
         confidence = np.empty(self.n_cells)
-        for rows, together in self._products(self.profiles(codes)):
+        shares = self.profiles(codes) * np.bincount(codes)[:, None] / self._clusters.sum(axis=1)
+        for rows, together in self._products(shares):
             place = np.arange(len(together)), codes[rows]
             own = np.maximum(together[place], np.finfo(together.dtype).tiny)
             together[place] = 0

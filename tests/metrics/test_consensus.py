@@ -35,13 +35,20 @@ def k_means(space, numbers):
 
 
 @given(seeds)
-def test_confidence_is_that_of_the_whole_matrix(seed):
-    votes, together = votes_and_matrix(seed)
-    codes = np.arange(30) % 3
-    means = np.column_stack([together[:, codes == k].mean(axis=1) for k in range(3)])
-    own = means[np.arange(30), codes]
-    other = np.where(np.arange(3) == codes[:, None], 0, means).max(axis=1)
-    np.testing.assert_allclose(votes.confidence(codes), np.maximum(1 - other / own, 0), atol=1e-5)
+def test_confidence_is_that_of_a_loop_over_cells(seed):
+    random, codes = np.random.default_rng(seed), np.arange(30) % 3
+    labellings, weights = random.integers(4, size=(12, 30)), random.uniform(0.5, 2, 12)
+    expected = []
+    for cell, own in enumerate(codes):
+        each = [[np.mean(codes[one == one[cell]] == k) for k in range(3)] for one in labellings]
+        shares = np.average(each, axis=0, weights=weights)
+        expected.append(max(0, 1 - np.delete(shares, own).max() / shares[own]))
+    np.testing.assert_allclose(Votes(labellings, weights).confidence(codes), expected, atol=1e-5)
+
+
+def test_cutting_a_cluster_into_parts_lowers_no_confidence():
+    codes = np.repeat([0, 1], [90, 10])
+    assert (Votes([codes, np.arange(100) // 10]).confidence(codes) == 1).all()
 
 
 @pytest.mark.parametrize("seed", range(10))

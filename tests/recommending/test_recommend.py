@@ -65,7 +65,7 @@ def test_exported_cells_of_low_confidence_are_wrong_more_often(recommended):
     )
 
     wrong, confidence = types != commonest, cells["sczoo_consensus_confidence"]
-    assert wrong[confidence < 0.5].mean() > wrong[confidence >= 0.5].mean() + 0.05
+    assert wrong[confidence < 0.8].mean() > wrong[confidence >= 0.8].mean() + 0.05
 
 
 @pytest.mark.docker

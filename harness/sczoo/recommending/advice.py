@@ -11,10 +11,10 @@ from sczoo.report.tables import Cell, Table, number
 from sczoo.results import Run
 from sczoo_metrics.combination import Merge, merge_levels
 
-LOW_CONFIDENCE = 0.5
+LOW_CONFIDENCE = 0.8
 LOW_STABILITY = 0.6
 MOST_BATCH_DEPENDENCE = 0.3
-MOST_DEPTH_DEPENDENCE = 0.6
+MOST_DEPTH_DEPENDENCE = 0.7
 EVIDENCE = {
     "stability": "Stability",
     "agreement": "Agreement",

@@ -16,7 +16,7 @@ from sczoo.results import Run, StoredDataset
 from sczoo_metrics.combination import consensus
 
 # Raise this when the result of a consensus, or its assessment, changes.
-VERSION = "1"
+VERSION = "2"
 FAMILY = "derived"
 
 
