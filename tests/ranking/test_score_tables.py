@@ -39,6 +39,7 @@ SAME = {
     "| lung | ARI | 70 | -2.5 |\n| skin | ACC | <u>40</u> | 45 |\n| skin | ARI | 30 | OOM |\n",
     "two files joined": LONG.replace("skin,A,ACC", "dataset,method,metric,score\nskin,A,ACC"),
     "letter case and spaces": LONG.replace("lung,B,ACC", " LUNG , b ,acc"),
+    "wide letters": LONG.replace("lung,B,ACC", "\uff4cung,B,ACC"),
     "rows of deviations": LONG + "lung,A,ARI_std,1\nlung,B,ARI_std,2\n",
     "seeds": "dataset,method,random_state,ACC,ARI\nlung,A,0,81,70\nlung,A,1,82,70\n"
     "lung,B,0,60,-2.5\nskin,A,0,40,30\nskin,B,0,45,timeout\nskin,B,1,45,OOM\n",

@@ -1,6 +1,7 @@
 """What the headings and words of a table of scores mean."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
@@ -62,7 +63,7 @@ def words(text: str) -> str:
 
 def fold(name: str) -> str:
     """Names that differ only in letter case or spacing are one name."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def role_of(heading: str) -> str | None:
