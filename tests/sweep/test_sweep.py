@@ -79,6 +79,18 @@ def test_the_suggestion_follows_its_stated_rule(swept):
     assert metrics.adjusted_rand_score(tissue().obs["cell_type"], cells["cluster"]) > 0.9
 
 
+def test_enrichment_within_chance_does_not_decide_the_suggestion(tmp_path):
+    genes = "\t".join(f"gene{column}" for column in range(30))
+    (tmp_path / "half.gmt").write_text(f"half\tna\t{genes}\n")
+    options = ["--grid", "resolution=0.2,1", "--gene-sets", tmp_path / "half.gmt", "--markers", 4]
+    out = ["--out", tmp_path / "results"]
+
+    said = cli("sweep", "pca", "--data", write_cells(tmp_path, tissue()), *LOCAL, *options, *out)
+
+    assert 0 < pd.read_csv(tmp_path / "results/sweep.csv")["enrichment"].max() < 1.3
+    assert "CMC alone (no significant enrichment)" in said
+
+
 def test_the_report_draws_fronts_grids_and_the_tissue(swept):
     report = write_report(Results(swept[2]), methods=["pca"], jobs=1)
     kinds = {name.rpartition("/")[2] for name in report.drawn}

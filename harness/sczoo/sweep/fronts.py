@@ -17,6 +17,8 @@ from sczoo.sweep.measuring import MEASURES, Measurer
 from sczoo_metrics.tradeoffs import best_compromise, pareto_front
 
 LOW_EXPLAINED_VARIANCE = 0.1
+# If no setting reaches this, enrichment is noise, and as a factor it would decide the suggestion.
+SIGNIFICANT_ENRICHMENT = -np.log10(0.05)
 SCALES_DIFFER = (
     "Silhouettes from different embeddings and dimensions are not on one scale: fewer dimensions "
     "tend to give higher ones. Look at the rest of the front too."
@@ -73,13 +75,13 @@ def load_sweep(results: Results, name: str, progress: Progress | None = None) ->
         return None
     measurer = Measurer(dataset, record.criteria)
     settings = _settings(measurer.table(runs, progress), runs)
-    is_enriched = bool((settings["enrichment"] > 0).any())
+    is_enriched = bool((settings["enrichment"] >= SIGNIFICANT_ENRICHMENT).any())
     settings["cohesion"] = settings["silhouette"] / settings["davies_bouldin"].replace(0, np.nan)
     settings["coherence"] = settings["cmc"] * (settings["enrichment"] if is_enriched else 1)
     settings["low_explained_variance"] = settings["explained_variance"] < LOW_EXPLAINED_VARIANCE
     _mark(settings, "on_method_front", "suggested_for_method", settings["method"])
     _mark(settings, "on_front", "suggested", settings["dataset"])
-    reason = "no setting is enriched" if record.criteria.gene_sets else "no usable gene sets"
+    reason = "no significant enrichment" if record.criteria.gene_sets else "no usable gene sets"
     title = "CMC × enrichment" if is_enriched else f"CMC alone ({reason})"
     return Sweep(measurer, runs, settings, title)
 
