@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import scanpy as sc
+from pynndescent import PyNNDescentTransformer
 from scipy import sparse
 from sklearn import metrics
 from sklearn.neighbors import NearestNeighbors
@@ -73,13 +74,22 @@ def sweep(data: Path, out: Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, peak / 2**30
 
 
+class ScanpySearch(PyNNDescentTransformer):
+    """Scanpy's default search, with the type of result that scanpy 1.11 can read."""
+
+    def fit_transform(self, *args: object, **kwargs: object) -> sparse.csr_matrix:
+        return sparse.csr_matrix(super().fit_transform(*args, **kwargs))
+
+
 def one_setting(raw: anndata.AnnData, resolution: float) -> anndata.AnnData:
     """What a user would write. It has no enrichment, CMC or MER, which favours it."""
     cells = raw.copy()
     sc.pp.normalize_total(cells, target_sum=1e4)
     sc.pp.log1p(cells)
     sc.pp.pca(cells, n_comps=DIMENSIONS)
-    sc.pp.neighbors(cells, n_neighbors=15)
+    trees, rounds = 5 + round(cells.n_obs**0.5 / 20), round(np.log2(cells.n_obs))
+    search = ScanpySearch(n_neighbors=15, n_trees=trees, n_iters=rounds, n_jobs=1, random_state=0)
+    sc.pp.neighbors(cells, n_neighbors=15, transformer=search)
     sc.tl.leiden(cells, resolution=resolution, flavor="igraph", n_iterations=2)
     sc.tl.rank_genes_groups(cells, "leiden", method="wilcoxon", n_genes=5)
     points, labels = cells.obsm["X_pca"], cells.obs["leiden"]
@@ -97,7 +107,9 @@ def modularity(cells: anndata.AnnData, labels: pd.Series, resolution: float) -> 
 @click.command(help=__doc__)
 @click.option("--cells", "n_cells", type=click.IntRange(min=10_000), default=191_125)
 def main(n_cells: int) -> None:
-    raw = simulate(n_cells)
+    raw, sc.settings.n_jobs = simulate(n_cells), 1
+    with threadpool_limits(1):
+        one_setting(raw[:10_000], 1)
     with tempfile.TemporaryDirectory() as folder:
         raw.write_h5ad(Path(folder, "simulated.h5ad"))
         ours, peak = sweep(Path(folder, "simulated.h5ad"), Path(folder, "results"))
@@ -107,8 +119,6 @@ def main(n_cells: int) -> None:
 
     times = []
     with threadpool_limits(1):
-        sc.settings.n_jobs = 1
-        one_setting(raw[:10_000], 1)
         for resolution in LOOP_RESOLUTIONS:
             started = time.process_time()
             cells = one_setting(raw, resolution)
