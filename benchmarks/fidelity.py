@@ -58,8 +58,11 @@ def verdict(ours: pd.Series, original: pd.Series, paper_sd: float) -> list[str]:
     """Return the margin and the outcome for seeds 0 to 2, and for all seeds after a miss."""
     if original.empty:
         return ["", "no reference"]
-    if not set(RULE_SEEDS) <= set(ours.index):
+    if ours.empty:
         return ["", "not measured"]
+    if not set(RULE_SEEDS) <= set(ours.index):
+        margin, met = judge(ours, original, paper_sd)
+        return [f"{margin:.1f}", f"{'yes' if met else 'no'}, on only {len(ours)} of the 3 seeds"]
     margin, met = judge(ours[RULE_SEEDS], original, paper_sd)
     if met or len(ours) == len(RULE_SEEDS):
         return [f"{margin:.1f}", "yes" if met else "no"]

@@ -24,7 +24,8 @@ def test_the_page_shows_the_stored_scores():
         ([44, 50, 56], 4, ["12.0", "yes"]),
         ([60, None, 60], 1, ["5.0", "no"]),
         ([54, 54, 54, 58], 1, ["5.0; 5.0", "no; yes over 4 seeds"]),
-        ([60, 60], 1, ["", "not measured"]),
+        ([60, 60], 1, ["5.0", "yes, on only 2 of the 3 seeds"]),
+        ([], 1, ["", "not measured"]),
     ],
 )
 def test_the_rule(ours, paper_sd, expected):
