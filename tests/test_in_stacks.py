@@ -78,7 +78,7 @@ def test_in_r(script):
 def test_in_python(stack, capsys):
     code = [folder.relative_to(REPOSITORY) for folder in REPOSITORY.glob("methods/[!_]*")]
     mounts = {"/tools": tools_for(stack), "/hub": hub_models_for(stack)}
-    variables = {"HUB_MODELS": "/hub", "NUMBA_DISABLE_JIT": 1}
+    variables = {"HUB_MODELS": "/hub"}
     variables["PYTHONPATH"] = (
         ":".join(f"/repository/{name}" for name in ["methods", *code]) + ":/tools"
     )

@@ -39,7 +39,10 @@ def _read(key: str) -> np.ndarray | None:
 
 @dataclass
 class Run:
-    """The task, its data, and the `info` notes that are written with the result."""
+    """The task, its data, and the `info` notes that are written with the result.
+
+    A note may be a function, which is called at that time.
+    """
 
     task: str
     seed: int
@@ -99,5 +102,5 @@ class Run:
         table.set_index(self.cells).to_csv(output / "labels.csv")
         if embedding is not None:
             np.save(output / "embedding.npy", np.asarray(embedding, dtype=np.float32))
-        notes = json.dumps(self.info, default=lambda value: value.tolist())
-        (output / "info.json").write_text(notes)
+        notes = {name: note() if callable(note) else note for name, note in self.info.items()}
+        (output / "info.json").write_text(json.dumps(notes, default=lambda value: value.tolist()))

@@ -1,4 +1,4 @@
-"""Dense layers whose float32 products run through oneDNN on a CPU.
+"""Dense layers whose float32 products run through oneDNN or NumPy on a CPU.
 
 PyTorch's default, MKL, leaves AVX-512 unused on AMD processors and takes about twice as long.
 """
@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-# Below this many multiply-adds, oneDNN's cost per call outweighs its speed.
+# Below this many multiply-adds, the cost per call outweighs the speed.
 _SMALLEST_PRODUCT = 2**22
 
 
-def _suits_onednn(left: Tensor, right: Tensor) -> bool:
+def _suits_fast_path(left: Tensor, right: Tensor) -> bool:
     return (
         left.is_cpu
         and left.dtype == torch.float32
@@ -24,7 +25,11 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
 
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    # oneDNN reads the right factor in either dense layout, but copies a transposed left one.
+    # oneDNN is slow on a transposed factor. NumPy is not, but its threads would fight PyTorch's.
+    if torch.get_num_threads() == 1 and not (left.is_contiguous() and right.is_contiguous()):
+        result = left.new_empty(len(left), right.shape[1])
+        np.matmul(left.detach().numpy(), right.detach().numpy(), out=result.numpy())
+        return result if bias is None else result.add_(bias)
     if not (right.is_contiguous() or right.T.is_contiguous()):
         right = right.contiguous()
     return torch.ops.mkldnn._linear_pointwise(left, right.T, bias, "none", [], "")
@@ -55,7 +60,7 @@ class _Affine(torch.autograd.Function):
 
 def affine(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """Return `left @ right + bias` for two matrices, with gradients."""
-    if _suits_onednn(left, right):
+    if _suits_fast_path(left, right):
         return _Affine.apply(left, right, bias)
     return left @ right if bias is None else torch.addmm(bias, left, right)
 

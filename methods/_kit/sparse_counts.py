@@ -10,8 +10,12 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class CountBatch:
-    """A batch's non-zero counts, each with its row, its gene and its flat position."""
+    """A batch's non-zero counts, each with its row, its gene and its flat position.
 
+    Row i has those from `starts[i]` up to `starts[i + 1]`.
+    """
+
+    starts: Tensor
     values: Tensor
     rows: Tensor
     genes: Tensor
@@ -33,10 +37,12 @@ class SparseCounts:
         starts = self._starts[cells]
         lengths = self._starts[cells + 1] - starts
         rows = torch.repeat_interleave(lengths)
-        shifts = starts - (lengths.cumsum(0) - lengths)
+        own_starts = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+        shifts = starts - own_starts[:-1]
         stored = torch.arange(len(rows), device=rows.device) + shifts.index_select(0, rows)
         genes = self._genes.index_select(0, stored)
         return CountBatch(
+            starts=own_starts,
             values=self._values.index_select(0, stored),
             rows=rows,
             genes=genes,

@@ -1,28 +1,21 @@
 """Set PyTorch up for a repeatable run on the assigned device."""
 
-import ctypes
+import gc
 import os
 import sys
 
 import numpy as np
 import torch
 
+from _kit.allocation import reuse_freed_memory
 from _kit.contract import Run
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def _reuse_freed_memory() -> None:
-    """Keep glibc from handing each step's tensors back, only to fault them in again."""
-    if sys.platform == "linux":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, 2**29)
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
 
 
 def set_up(run: Run) -> torch.device:
     """Seed PyTorch, fix its threads and algorithms, and return the device to train on."""
-    _reuse_freed_memory()
+    reuse_freed_memory()
+    # The collector would otherwise walk the libraries' own objects again and again.
+    gc.freeze()
     # cuBLAS repeats its results only with a fixed workspace, chosen before its first use.
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     # Denormal numbers, which decaying optimiser moments reach, are many times slower on a CPU.
@@ -39,6 +32,7 @@ def set_up(run: Run) -> torch.device:
     except (RuntimeError, AssertionError) as error:
         sys.exit(f"A GPU was asked for, but PyTorch cannot use one (try --device cpu): {error}")
     run.info["gpu"] = torch.cuda.get_device_name()
+    run.info["gpu_peak_mb"] = lambda: torch.cuda.max_memory_allocated() / 2**20
     return torch.device("cuda")
 
 

@@ -7,7 +7,7 @@ load_kmeans <- function(source_file) {
   file.copy(source_file, folder)
   previous <- setwd(folder)
   on.exit(setwd(previous))
-  writeLines("CFLAGS = -O2 -march=native -ffp-contract=off", "flags")
+  writeLines(c("CFLAGS = -O3 -march=native -ffp-contract=off", "PKG_LIBS = $(BLAS_LIBS)"), "flags")
   status <- system2(
     file.path(R.home("bin"), "R"), c("CMD", "SHLIB", "-o", "kmeans.so", basename(source_file)),
     env = "R_MAKEVARS_USER=flags", stdout = FALSE
@@ -22,9 +22,7 @@ kmeans_labels <- function(points, k, starts) {
   if (length(distinct) < k) {
     stop(sprintf("k-means found %d distinct cells for %d clusters.", length(distinct), k))
   }
-  rows <- distinct[replicate(starts, sample.int(length(distinct), k))]
-  .C(
-    "best_of_starts", t(points), ncol(points), nrow(points), rows, as.integer(k),
-    as.integer(starts), labels = integer(nrow(points))
-  )$labels
+  rows <- matrix(distinct[replicate(starts, sample.int(length(distinct), k))], k)
+  centred <- scale(points, scale = FALSE)
+  .Call("best_of_starts", t(centred), tcrossprod(centred), rows)
 }

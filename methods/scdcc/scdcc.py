@@ -1,12 +1,14 @@
 """scDCC without constraints: a denoising count autoencoder on all genes, then self-training."""
 
 import torch
+from adadelta import Adadelta
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from _kit.contract import Run
 from _kit.divergence import record_loss, require_finite
 from _kit.kmeans import cluster_count, kmeans
+from _kit.noise_kernel import add_noise
 from _kit.optimisers import Adam
 from _kit.parameters import require_range
 from _kit.preprocessing import Prepared, gene_scaling, prepare
@@ -43,8 +45,7 @@ class Cells:
         codes = []
         for rows in torch.arange(self.counts.n_cells, device=self.device).split(1024):
             batch = self.counts.batch(rows)
-            starts = torch.searchsorted(batch.rows, rows - rows[0])
-            values = self._above_zero(batch)
+            starts, values = batch.starts[:-1], self._above_zero(batch)
             hidden = embedding_bag(
                 batch.genes, weights, starts, mode="sum", per_sample_weights=values
             )
@@ -52,33 +53,12 @@ class Cells:
         return torch.cat(codes)
 
 
-class Adadelta:
-    """Adadelta (rate 1, rho 0.95, epsilon 1e-6), on pieces small enough to stay in cache."""
-
-    def __init__(self, parameters: list[Tensor]) -> None:
-        self._parameters = parameters
-        self._averages = [(torch.zeros_like(each), torch.zeros_like(each)) for each in parameters]
-
-    def minimise(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self._parameters)
-        for weights, grad, averages in zip(
-            self._parameters, gradients, self._averages, strict=True
-        ):
-            size = 2**16 if weights.is_cpu else weights.numel()
-            tensors = (weights.detach(), grad.contiguous(), *averages)
-            for pieces in zip(*(tensor.view(-1).split(size) for tensor in tensors), strict=True):
-                self._update(*pieces)
-
-    @staticmethod
-    def _update(weights: Tensor, grad: Tensor, grad_squares: Tensor, step_squares: Tensor) -> None:
-        grad_squares.mul_(0.95).addcmul_(grad, grad, value=0.05)
-        step = (grad_squares + 1e-6).div_(step_squares + 1e-6).rsqrt_().mul_(grad)
-        step_squares.mul_(0.95).addcmul_(step, step, value=0.05)
-        weights.sub_(step)
-
-
 def with_noise(cells: Tensor, deviation: float) -> Tensor:
-    return torch.empty_like(cells).normal_(std=deviation).add_(cells)
+    result = torch.empty_like(cells)
+    if not cells.is_cpu:
+        return result.normal_(std=deviation).add_(cells)
+    add_noise(cells.numpy(), result.numpy(), deviation, int(torch.randint(2**62, ())))
+    return result
 
 
 def guarded_kl(p: Tensor, q: Tensor) -> Tensor:

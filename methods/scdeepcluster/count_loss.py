@@ -1,12 +1,10 @@
 """The zero-inflated negative binomial loss in TensorFlow, with closed-form gradients.
 
 Three heads give a, b and c. The mean is m = size factor * exp(a), the dispersion is
-theta = softplus(b), and the dropout probability is pi = sigmoid(c). Every entry is first treated
-as a zero count; the few that are not are then redone, and only they meet a gamma function.
+theta = softplus(b), and the dropout probability is pi = sigmoid(c).
 """
 
 import math
-from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -14,15 +12,6 @@ Triple = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 
 _LOG_MEANS = math.log(1e-5), math.log(1e6)
 _DISPERSIONS = 1e-4, 1e4
-
-
-class CountBatch(NamedTuple):
-    """A batch's non-zero counts, each with its row and its flat position."""
-
-    values: tf.Tensor
-    rows: tf.Tensor
-    positions: tf.Tensor
-    size_factors: tf.Tensor
 
 
 def _softplus(t: tf.Tensor) -> tf.Tensor:
@@ -79,47 +68,13 @@ class _Entries:
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _as_zeros(heads: Triple, size_factors: tf.Tensor, scale: tf.Tensor) -> tuple[tf.Tensor, list]:
-    entries = _Entries(*heads, size_factors[:, None])
-    loss = tf.reduce_sum(tf.reduce_sum(entries.loss_if_zero(), axis=1))
-    return scale * loss, [scale * part for part in entries.gradients_if_zero()]
-
-
-@tf.function(jit_compile=True, autograph=False)
-def _as_counts(
-    heads: Triple, size_factors: tf.Tensor, x: tf.Tensor, scale: tf.Tensor
-) -> tuple[tf.Tensor, list]:
-    entries = _Entries(*heads, size_factors)
-    correction = entries.loss(x) - entries.loss_if_zero()
-    return scale * correction, [scale * part for part in entries.gradients(x)]
-
-
-def with_entries(matrix: tf.Tensor, positions: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-    """Return the matrix with `values` at its flat `positions`."""
-    flat = tf.tensor_scatter_nd_update(tf.reshape(matrix, [-1]), positions[:, None], values)
-    return tf.reshape(flat, tf.shape(matrix))
-
-
-def zinb_loss(heads: Triple, counts: CountBatch) -> tuple[tf.Tensor, list[tf.Tensor]]:
-    """Return the mean loss over cells and genes, and its gradient for each head."""
-    scale = 1 / tf.cast(tf.size(heads[0], tf.int64), tf.float32)
-    loss, gradients = _as_zeros(heads, counts.size_factors, scale)
-
-    # XLA compiles once for each length, so the non-zeros are padded to a power of two.
-    length = tf.size(counts.values)
-    exponent = tf.math.ceil(tf.math.log(tf.cast(length + 1024, tf.float64)) / math.log(2))
-    padding = [[0, tf.cast(2**exponent, tf.int32) - length]]
-
-    def padded(values: tf.Tensor) -> tf.Tensor:
-        return tf.pad(values, padding, constant_values=1)
-
-    corrections, replacements = _as_counts(
-        tuple(padded(tf.gather(tf.reshape(head, [-1]), counts.positions)) for head in heads),
-        padded(tf.gather(counts.size_factors, counts.rows)),
-        padded(counts.values),
-        scale,
-    )
-    return loss + tf.reduce_sum(corrections[:length]), [
-        with_entries(gradient, counts.positions, replacement[:length])
-        for gradient, replacement in zip(gradients, replacements, strict=True)
+def zinb_loss(heads: Triple, counts: tf.Tensor, size_factors: tf.Tensor) -> list[tf.Tensor]:
+    """Return the mean loss over cells and genes, and then its gradient for each head."""
+    entries, is_zero = _Entries(*heads, size_factors), counts == 0
+    scale = 1 / tf.cast(tf.size(counts, tf.int64), tf.float32)
+    losses = tf.where(is_zero, entries.loss_if_zero(), entries.loss(counts))
+    gradients = zip(entries.gradients_if_zero(), entries.gradients(counts), strict=True)
+    return [
+        scale * tf.reduce_sum(tf.reduce_sum(losses, axis=1)),
+        *(scale * tf.where(is_zero, *both) for both in gradients),
     ]

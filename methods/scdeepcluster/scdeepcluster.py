@@ -7,19 +7,23 @@ from itertools import pairwise
 
 import numpy as np
 import tensorflow as tf
-from count_loss import CountBatch, zinb_loss
+from cpu_cells import CpuCells
+from gpu_cells import GpuCells
 from keras_optimisers import Adadelta, AmsGrad
-from noisy_input import BATCH_SPEC, Cells, Noise
 
+from _kit.allocation import reuse_freed_memory
 from _kit.contract import Run
 from _kit.divergence import record_loss, require_finite
 from _kit.kmeans import cluster_count, kmeans
 from _kit.parameters import require_range
-from _kit.preprocessing import prepare
+from _kit.preprocessing import Prepared, prepare
+
+ROWS = tf.TensorSpec([None], tf.int64)
 
 
 def set_up(run: Run) -> None:
     """Seed TensorFlow, fix its threads and algorithms, and show it only the device to train on."""
+    reuse_freed_memory()
     tf.config.threading.set_intra_op_parallelism_threads(run.threads)
     tf.config.threading.set_inter_op_parallelism_threads(1)
     gpus = tf.config.list_physical_devices("GPU")[:1] if run.device == "gpu" else []
@@ -29,6 +33,9 @@ def set_up(run: Run) -> None:
     for gpu in gpus:
         tf.config.experimental.set_memory_growth(gpu, enable=True)
         run.info["gpu"] = tf.config.experimental.get_device_details(gpu).get("device_name")
+        run.info["gpu_peak_mb"] = lambda: (
+            tf.config.experimental.get_memory_info("GPU:0")["peak"] / 2**20
+        )
     # Recent cards would otherwise round the factors of each product to 10 bits.
     tf.config.experimental.enable_tensor_float_32_execution(enabled=False)
     tf.config.experimental.enable_op_determinism()
@@ -85,40 +92,41 @@ def clipped_kl(p: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
 
 
 class ScDeepCluster:
-    def __init__(self, run: Run, cells: Cells) -> None:
-        self.run, self.params, self.cells = run, run.params, cells
-        self.rng = np.random.default_rng(run.seed)
-        self.model = Autoencoder(cells.n_genes, run.params["code_size"], self.rng)
-        self.noise = Noise(run.params["noise"], self.rng, run.device)
+    def __init__(self, run: Run, data: Prepared) -> None:
+        self.run, self.params = run, run.params
+        self.rng, noise = np.random.default_rng(run.seed), run.params["noise"]
+        on_gpu = run.device == "gpu"
+        self.cells = GpuCells(data, noise) if on_gpu else CpuCells(data, noise, self.rng)
+        self.model = Autoencoder(self.cells.n_genes, run.params["code_size"], self.rng)
 
     def _batches(self, order: np.ndarray) -> list[np.ndarray]:
         size = self.params["batch_size"]
         return np.split(order, range(size, len(order), size))
 
-    @tf.function(input_signature=[BATCH_SPEC], autograph=False)
-    def _encode(self, batch: CountBatch) -> tf.Tensor:
-        return self.model.encode(self.cells.dense(batch))
+    @tf.function(input_signature=[ROWS], autograph=False)
+    def _encode(self, rows: tf.Tensor) -> tf.Tensor:
+        return self.model.encode(self.cells.scaled(rows))
 
     def codes(self) -> np.ndarray:
         batches = self._batches(np.arange(self.cells.n_cells))
-        codes = np.vstack([self._encode(self.cells.batch(rows)) for rows in batches])
+        codes = np.vstack([self._encode(rows) for rows in batches])
         require_finite(codes, "the embedding")
         return codes
 
     def pretrain(self) -> None:
         optimiser = AmsGrad(list(self.model.variables), self.params["learning_rate"])
 
-        @tf.function(input_signature=[BATCH_SPEC], autograph=False)
-        def step(batch: CountBatch) -> tf.Tensor:
-            heads = self.model.decode(self.model.encode(self.cells.dense(batch), self.noise))
-            loss, head_gradients = zinb_loss(heads, batch)
+        @tf.function(input_signature=[ROWS], autograph=False)
+        def step(rows: tf.Tensor) -> tf.Tensor:
+            heads = self.model.decode(self.model.encode(self.cells.scaled(rows), self.cells.noisy))
+            loss, *head_gradients = self.cells.count_loss(heads, rows)
             optimiser.apply(tf.gradients(list(heads), optimiser.variables, head_gradients))
             return loss
 
         lowest, best_epoch, epoch = math.inf, 0, 0
         for epoch in range(1, self.params["pretrain_epochs"] + 1):
             batches = self._batches(self.rng.permutation(self.cells.n_cells))
-            total = sum(step(self.cells.batch(rows)) * len(rows) for rows in batches)
+            total = sum(step(rows) * len(rows) for rows in batches)
             loss = record_loss(self.run, total / self.cells.n_cells)
             if loss < lowest:
                 lowest, best_epoch = loss, epoch
@@ -131,11 +139,11 @@ class ScDeepCluster:
         centres = tf.Variable(kmeans(self.codes(), k, starts=20, seed=self.run.seed)[1])
         optimiser = Adadelta([*self.model.variables, centres])
 
-        @tf.function(input_signature=[BATCH_SPEC, tf.TensorSpec([None, k])], autograph=False)
-        def step(batch: CountBatch, p: tf.Tensor) -> None:
-            cells = self.cells.dense(batch)
-            heads = self.model.decode(self.model.encode(cells, self.noise))
-            _, head_gradients = zinb_loss(heads, batch)
+        @tf.function(input_signature=[ROWS, tf.TensorSpec([None, k])], autograph=False)
+        def step(rows: tf.Tensor, p: tf.Tensor) -> None:
+            cells = self.cells.scaled(rows)
+            heads = self.model.decode(self.model.encode(cells, self.cells.noisy))
+            _, *head_gradients = self.cells.count_loss(heads, rows)
             kl = clipped_kl(p, soft_assignment(self.model.encode(cells), centres))
             weights = [*head_gradients, float(self.params["kl_weight"])]
             optimiser.apply(tf.gradients([*heads, kl], optimiser.variables, weights))
@@ -151,7 +159,7 @@ class ScDeepCluster:
                 if steps > 0 and np.mean(labels != previous) < self.params["tolerance"]:
                     break
             rows = batches[steps % len(batches)]
-            step(self.cells.batch(rows), p[rows])
+            step(rows, p[rows])
             self.run.info["cluster_steps"] = steps + 1
         return labels
 
@@ -161,7 +169,7 @@ def main(run: Run) -> None:
     require_range(run, "pretrain_epochs", "learning_rate", "noise", low=0)
     k = cluster_count(run)
     set_up(run)
-    method = ScDeepCluster(run, Cells(prepare(run, round_up=True)))
+    method = ScDeepCluster(run, prepare(run, round_up=True))
     method.pretrain()
     labels = method.self_train(k)
     run.write(labels, method.codes())

@@ -1,12 +1,12 @@
 """scDeepCluster: its shortcuts against their direct forms, and runs from input to output."""
 
+import gpu_cells
 import numpy as np
 import pytest
 import tensorflow as tf
-from count_loss import zinb_loss
+from cpu_cells import CpuCells
 from keras_optimisers import Adadelta, AmsGrad
-from noisy_input import Cells, box_muller
-from scipy import sparse, stats
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import scdeepcluster
@@ -32,6 +32,16 @@ def prepared(counts):
     return preprocessing.Prepared(counts, preprocessing.log_normalised(counts, factors), factors)
 
 
+@pytest.fixture(params=["cpu", "gpu", "gpu by batch"])
+def make_cells(request, monkeypatch):
+    """A GPU's form of the cells is plain TensorFlow, and so runs on a CPU too."""
+    if request.param == "cpu":
+        return lambda data: CpuCells(data, 2.5, np.random.default_rng(0))
+    if request.param == "gpu by batch":
+        monkeypatch.setattr(gpu_cells, "MOST_STORED", 0)
+    return lambda data: gpu_cells.GpuCells(data, 2.5)
+
+
 def direct_zinb(heads, x, size_factors):
     a, b, c = (tf.cast(head, tf.float64) for head in heads)
     mean = size_factors[:, None] * tf.clip_by_value(tf.exp(a), 1e-5, 1e6)
@@ -43,39 +53,53 @@ def direct_zinb(heads, x, size_factors):
 
 
 @pytest.mark.parametrize("spread", [1, 6])
-def test_zinb_has_the_direct_value_and_gradients(spread):
+def test_zinb_has_the_direct_value_and_gradients(spread, make_cells):
     rng = np.random.default_rng(0)
     counts = rng.poisson(rng.lognormal(-1, 2, COUNTS.shape)).astype(float)
     data, rows = prepared(counts), rng.permutation(len(counts))
     heads = tuple(tf.Variable(rng.normal(0, spread, counts.shape), dtype="float32") for _ in "abc")
     with tf.GradientTape() as tape:
         direct = direct_zinb(heads, counts[rows], data.size_factors[rows].astype(float))
-    loss, gradients = zinb_loss(tuple(map(tf.identity, heads)), Cells(data).batch(rows))
+    loss, *gradients = make_cells(data).count_loss(tuple(map(tf.identity, heads)), rows)
     assert float(loss) == pytest.approx(float(direct), rel=1e-4)
     np.testing.assert_allclose(
         gradients, tape.gradient(direct, heads), rtol=1e-3, atol=1e-4 / counts.size
     )
 
 
-def test_zinb_stays_finite_at_extreme_outputs():
+def test_zinb_stays_finite_at_extreme_outputs(make_cells):
     heads = np.random.default_rng(0).choice(np.float32([-1e5, 0, 1e5]), (3, *COUNTS.shape))
-    loss, gradients = zinb_loss(tuple(heads), Cells(prepared(COUNTS)).batch(np.arange(90)))
+    loss, *gradients = make_cells(prepared(COUNTS)).count_loss(tuple(heads), np.arange(90))
     assert np.isfinite(loss)
     assert np.isfinite(gradients).all()
 
 
-def test_sparse_batches_are_rows_of_the_scaled_matrix():
+def test_sparse_batches_are_rows_of_the_scaled_matrix(make_cells):
     data, rows = prepared(AWKWARD_COUNTS["an empty cell and gene"]), np.array([9, 30, 0])
-    cells = Cells(data)
     expected = preprocessing.scaled(data.log)[rows]
-    np.testing.assert_allclose(cells.dense(cells.batch(rows)), expected, atol=1e-5)
+    np.testing.assert_allclose(make_cells(data).scaled(rows), expected, atol=1e-5)
 
 
-def test_noise_is_normal_and_its_pairs_are_independent():
-    noise = box_muller(np.random.default_rng(0), 200_001, 2.5)
-    assert len(noise) == 200_001
-    assert stats.kstest(noise / 2.5, "norm").pvalue > 0.01
-    assert abs(np.corrcoef(noise[:100_000] ** 2, noise[100_001:] ** 2)[0, 1]) < 0.01
+def test_noise_is_fresh_and_passes_gradients(make_cells):
+    cells, values = make_cells(prepared(COUNTS)), tf.ones([100, 300])
+
+    @tf.function(autograph=False)
+    def noisy():
+        result = cells.noisy(values)
+        return result, tf.gradients(3 * result, values)[0]
+
+    (first, gradient), (second, _) = noisy(), noisy()
+    assert np.mean(first) == pytest.approx(1, abs=0.05)
+    assert np.std(first - second) == pytest.approx(2.5 * 2**0.5, rel=0.02)
+    np.testing.assert_array_equal(gradient, 3)
+
+
+def test_both_forms_of_the_cells_train_alike(monkeypatch):
+    options = {"noise": 0.0, "pretrain_epochs": 3, "cluster_steps": 2}
+    expected = run(**options)
+    monkeypatch.setattr(scdeepcluster, "set_up", lambda _: None)
+    result = run(device="gpu", **options)
+    assert result.info["loss_last"] == pytest.approx(expected.info["loss_last"], rel=1e-4)
 
 
 def test_noise_enters_in_three_places():

@@ -5,7 +5,7 @@ import importlib
 import numpy as np
 import pytest
 
-from _kit import training, zinb
+from _kit import training
 from in_stack.small_runs import grouped_counts, run_method
 from in_stack.torch import other_device
 
@@ -20,7 +20,7 @@ SCNAME = {"pretrain_epochs": 2, "cluster_epochs": 2, "check_interval": 1}
         ("dec", {"pretrain_epochs": 1, "cluster_steps": 2, "refresh_interval": 1}),
         ("desc", {"stage_epochs": 1, "cluster_rounds": 1}),
         ("sccdcg", {"pretraining_epochs": 2, "epochs": 2}),
-        ("scdcc", {"pretrain_epochs": 2, "cluster_epochs": 2}),
+        ("scdcc", {"pretrain_epochs": 2, "cluster_epochs": 2, "noise": 0.0}),
         ("scdsc", {"pretraining_epochs": 1, "epochs": 2}),
         ("scgnn", {"first_epochs": 2, "rounds": 1, "round_epochs": 1, "graph_epochs": 2}),
         ("scmae", {"epochs": 2}),
@@ -37,8 +37,8 @@ def test_it_trains_on_the_device_that_it_is_given(name, params, monkeypatch):
         return other_device.DEVICE
 
     monkeypatch.setattr(importlib.import_module(name), "set_up", set_up)
-    for sizes in (zinb._BLOCK, importlib.import_module("graph_autoencoder").TILE):
-        monkeypatch.setitem(sizes, other_device.DEVICE.type, sizes["cuda"])
+    tiles = importlib.import_module("graph_autoencoder").TILE
+    monkeypatch.setitem(tiles, other_device.DEVICE.type, tiles["cuda"])
     with other_device.simulated() as devices_with_updates:
         result = run_method(name, COUNTS, **params)
 

@@ -18,8 +18,10 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.mark.parametrize("threads", [2, 1])
 @pytest.mark.parametrize("shape", [(300, 500), (500, 300), (5, 7)])
-def test_linear_has_the_values_and_gradients_of_a_plain_product(shape):
+def test_linear_has_the_values_and_gradients_of_a_plain_product(shape, threads):
+    torch.set_num_threads(threads)
     layer = Linear(*shape)
     inputs = torch.randn(64, shape[0], requires_grad=True)
     weights = torch.randn(64, shape[1])
@@ -40,15 +42,18 @@ def direct_zinb(a, b, c, x, size_factors, ridge):
 
 @pytest.mark.parametrize("ridge", [0, 1])
 @pytest.mark.parametrize("spread", [1, 6])
-@pytest.mark.parametrize("block", [100, 2**16])
-def test_zinb_has_the_direct_value_and_gradients(ridge, spread, block, monkeypatch):
-    monkeypatch.setitem(zinb._BLOCK, "cpu", block)
+@pytest.mark.parametrize("path", ["compiled", "compiled in threads", "blocks", "small blocks"])
+def test_zinb_has_the_direct_value_and_gradients(ridge, spread, path, monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3" if "threads" in path else "1")
+    monkeypatch.setattr(zinb, "_BLOCK", 100 if "small" in path else 2**24)
+    # Only float32 on a CPU takes the compiled loop; all else takes a GPU's path.
+    dtype = torch.float32 if "compiled" in path else torch.float64
     counts = torch.poisson(torch.randn(50, 40).mul(2).exp() / 2)
     counts[3] = 0
     factors = torch.rand(50) + 0.5
     rows = torch.tensor([3, 7, 3, *range(49, 20, -1)])
     stored = SparseCounts(sparse.csr_matrix(counts.numpy()), factors.numpy(), torch.device("cpu"))
-    heads = [(torch.randn(32, 40) * spread).requires_grad_() for _ in range(3)]
+    heads = [(torch.randn(32, 40, dtype=dtype) * spread).requires_grad_() for _ in range(3)]
     direct = direct_zinb(
         *(head.double() for head in heads), counts[rows].double(), factors[rows].double(), ridge
     )
