@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from sczoo.planning import Job, make_plan
+from sczoo.planning import make_plan
+from sczoo.plans import Job
 from sczoo.progress import Progress
 from sczoo.records import Series
 from sczoo.request import Request

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from sczoo.contract import TaskName, Values
-from sczoo.weights import WeightsSpec
+from sczoo.weights_spec import WeightsSpec
 
 Use = Literal["required", "optional", "unused"]
 Params = dict[str, JsonValue]

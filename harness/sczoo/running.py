@@ -7,7 +7,8 @@ from sczoo.errors import SczooError
 from sczoo.execution import clean_up_after_killed
 from sczoo.executors.pool import build_all, run_in_pool
 from sczoo.executors.slurm import run_on_slurm
-from sczoo.planning import Plan, make_plan
+from sczoo.planning import make_plan
+from sczoo.plans import Plan
 from sczoo.progress import Progress
 from sczoo.request import Request, asks_for_consensus
 from sczoo.results import Results, Run

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from sczoo.progress import Progress
-from sczoo.weights import Weights, WeightsSpec, places_in
+from sczoo.weights import Weights, places_in
+from sczoo.weights_spec import WeightsSpec
 from sczoo_datasets import expand_groups
 from sczoo_datasets.availability import availability
 from sczoo_datasets.catalogue import RemoteFile, catalogue

@@ -16,7 +16,7 @@ from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods import Method
 from sczoo.placement import Placement
-from sczoo.planning import Job, Plan
+from sczoo.plans import Job, Plan
 from sczoo.progress import Progress
 from sczoo.records import Attempt, Series
 from sczoo.request import RunOptions

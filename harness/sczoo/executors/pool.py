@@ -9,7 +9,7 @@ from typing import Any
 from sczoo.errors import BuildError
 from sczoo.execution import execute_job, store_failure
 from sczoo.hardware import Gpu
-from sczoo.planning import Job, Plan
+from sczoo.plans import Job, Plan
 from sczoo.progress import Progress
 from sczoo.records import Attempt
 from sczoo.runtimes.base import StoppedError

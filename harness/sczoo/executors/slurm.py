@@ -19,7 +19,7 @@ from sczoo.executors.queue import (
     slurm_folder,
 )
 from sczoo.hardware import visible_gpus
-from sczoo.planning import Job, Plan
+from sczoo.plans import Job, Plan
 from sczoo.progress import Progress
 from sczoo.runtimes import open_runtime
 from sczoo.store import Store
