@@ -2,11 +2,12 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
 
 
 def nearest_others(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the Euclidean distances and rows of each point's `count` nearest other points."""
+    from sklearn.neighbors import NearestNeighbors  # It costs a short run a sixth of its time.
+
     return NearestNeighbors(n_neighbors=min(count, len(points) - 1)).fit(points).kneighbors()
 
 
@@ -16,11 +17,15 @@ def _directed(weights: np.ndarray, others: np.ndarray) -> sparse.csr_matrix:
     return sparse.csr_matrix((weights.ravel(), others.ravel(), starts), shape=(n_points, n_points))
 
 
-def unweighted_graph(points: np.ndarray, n_neighbours: int) -> sparse.csr_matrix:
-    """Link two points if either lists the other; `n_neighbours` includes the point itself."""
-    _, others = nearest_others(points, n_neighbours - 1)
+def plain_union(others: np.ndarray) -> sparse.csr_matrix:
+    """Link two points if either lists the other."""
     links = _directed(np.ones(others.shape), others)
     return links.maximum(links.T)
+
+
+def unweighted_graph(points: np.ndarray, n_neighbours: int) -> sparse.csr_matrix:
+    """`n_neighbours` includes the point itself."""
+    return plain_union(nearest_others(points, n_neighbours - 1)[1])
 
 
 def _memberships(distances: np.ndarray) -> np.ndarray:

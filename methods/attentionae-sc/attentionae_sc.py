@@ -26,6 +26,7 @@ from _kit.preprocessing import (
 )
 from _kit.soft_assignment import share_changed, soft_assignment, target_distribution
 from _kit.sparse_counts import SparseCounts
+from _kit.timing import timed
 from _kit.training import set_up, to_numpy
 from _kit.zinb import Zinb
 
@@ -117,7 +118,7 @@ class Training:
         params = self.run.params
         optimiser = Adam(self.model.parameters(), params["learning_rate"])
         lowest, lowest_epoch = math.inf, 0
-        for epoch in range(params["pretraining_epochs"]):
+        for epoch in timed(self.run, "pretraining", range(params["pretraining_epochs"])):
             self.run.info["pretraining_epochs"] = epoch + 1
             code, graph_code = self.model(self.values, self.weights)
             loss = self.reconstruction_loss(code, graph_code, evaluate=True)
@@ -150,7 +151,7 @@ class Training:
         for parameter, gradient in zip(self.frozen, self.leftover_gradients, strict=True):
             parameter.grad = gradient
         labels = torch.full((len(self.values),), -1, device=centres.device)
-        for epoch in range(1, params["epochs"] + 1):
+        for epoch in timed(self.run, "clustering", range(1, params["epochs"] + 1)):
             self.run.info["epochs"] = epoch
             code, graph_code = model(self.values, self.weights)
             q = soft_assignment(code, centres, power=2)

@@ -12,6 +12,7 @@ from _kit.optimisers import Adam, Momentum
 from _kit.parameters import require_range
 from _kit.preprocessing import prepare, scaled
 from _kit.soft_assignment import clipped_kl, share_changed, soft_assignment, target_distribution
+from _kit.timing import timed
 from _kit.training import encode, set_up, shuffled_batches, to_numpy
 
 
@@ -22,7 +23,7 @@ def pretrain(run: Run, cells: Tensor) -> nn.Module:
     encoder, decoder = perceptron(widths, glorot=True), perceptron(widths[::-1], glorot=True)
     model = nn.Sequential(encoder, decoder).to(cells.device)
     optimiser = Adam(model.parameters(), params["learning_rate"], eps=1e-7, keras_epsilon=True)
-    for _ in range(params["pretrain_epochs"]):
+    for _ in timed(run, "pretraining", range(params["pretrain_epochs"])):
         total = 0
         for rows in shuffled_batches(len(cells), params["batch_size"], cells.device):
             batch = cells[rows]
@@ -42,7 +43,7 @@ def self_train(run: Run, encoder: nn.Module, cells: Tensor, k: int) -> Tensor:
     optimiser = Momentum([*encoder.parameters(), centres], params["cluster_learning_rate"])
     batches = shuffled_batches(len(cells), params["batch_size"], cells.device)
     labels = None
-    for step in range(params["cluster_steps"]):
+    for step in timed(run, "clustering", range(params["cluster_steps"]), len(batches)):
         if step % params["refresh_interval"] == 0:
             q = soft_assignment(encode(encoder, cells), centres.detach())
             require_finite(to_numpy(q), "the soft assignment")

@@ -12,11 +12,13 @@ from _kit.communities import CellGraph
 from _kit.contract import Run
 from _kit.divergence import record_loss, require_finite
 from _kit.layers import Linear
-from _kit.neighbours import unweighted_graph
+from _kit.neighbours import plain_union
 from _kit.optimisers import Momentum
 from _kit.parameters import require_range
 from _kit.preprocessing import prepare, scaled
 from _kit.soft_assignment import clipped_kl, share_changed, soft_assignment, target_distribution
+from _kit.tiled_search import TiledSearch
+from _kit.timing import timed
 from _kit.training import encode, set_up, shuffled_batches, to_numpy
 
 WIDTHS_UP_TO_CELLS = {
@@ -40,6 +42,17 @@ class Tanh(nn.Module):
         return 2 * torch.sigmoid(2 * inputs) - 1
 
 
+class Dropout(nn.Module):
+    """Uniform numbers are drawn in a third of the time of PyTorch's Bernoulli ones."""
+
+    def __init__(self, probability: float) -> None:
+        super().__init__()
+        self.probability, self.gain = probability, 1 / (1 - probability) if probability < 1 else 0
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs * torch.rand_like(inputs).ge_(self.probability).mul_(self.gain)
+
+
 def layer_pairs(widths: list[int]) -> list[tuple[nn.Module, nn.Module]]:
     """Return each encoder layer with its mirror. The code and the output use tanh."""
     return [
@@ -58,7 +71,7 @@ def reconstruct(run: Run, model: nn.Module, inputs: Tensor, rates: list[float], 
     for rate in rates:
         optimiser = Momentum(model.parameters(), rate)
         best, epochs_without_gain = math.inf, 0
-        for _ in range(run.params["stage_epochs"]):
+        for _ in timed(run, name or "pretraining", range(run.params["stage_epochs"])):
             total = 0
             for rows in shuffled_batches(len(inputs), run.params["batch_size"], inputs.device):
                 batch = inputs.index_select(0, rows)
@@ -79,7 +92,7 @@ def pretrain(run: Run, cells: Tensor) -> nn.Module:
     widths = next(widths for most, widths in WIDTHS_UP_TO_CELLS.items() if len(cells) <= most)
     run.info.update(widths=widths, pretrain_epochs=0)
     pairs = layer_pairs([cells.shape[1], *widths])
-    dropout = nn.Dropout(run.params["dropout"])
+    dropout = Dropout(run.params["dropout"])
     inputs = cells
     for depth, (layer, mirror) in enumerate(pairs, start=1):
         pair = nn.Sequential(dropout, layer, dropout, mirror).to(cells.device)
@@ -93,9 +106,8 @@ def pretrain(run: Run, cells: Tensor) -> nn.Module:
 def louvain_centres(run: Run, codes: np.ndarray) -> np.ndarray:
     require_finite(codes, "the embedding")
     neighbours = run.info["neighbours"] = min(run.params["neighbours"], len(codes))
-    labels = CellGraph(unweighted_graph(codes, neighbours)).louvain(
-        run.params["resolution"], run.seed
-    )
+    _, others = TiledSearch(codes).nearest_others(neighbours - 1)
+    labels = CellGraph(plain_union(others)).louvain(run.params["resolution"], run.seed)
     return np.stack([codes[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 
@@ -107,7 +119,8 @@ def self_train(run: Run, encoder: nn.Module, cells: Tensor) -> tuple[Tensor, Ten
     centres = torch.tensor(start, device=cells.device, requires_grad=True)
     optimiser = Momentum([*encoder.parameters(), centres], params["cluster_learning_rate"])
     previous = None
-    for rounds in range(params["cluster_rounds"] + 1):
+    checks = range(params["cluster_rounds"] + 1)
+    for rounds in timed(run, "clustering", checks, 1 / EPOCHS_PER_ROUND):
         q = soft_assignment(codes, centres.detach())
         require_finite(to_numpy(q), "the soft assignment")
         labels = q.argmax(dim=1)

@@ -2,24 +2,25 @@
 
 import numpy as np
 import torch
-from repeated_kmeans import RepeatedKMeans
 from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from _kit.contract import Run, not_applicable
+from _kit.contract import Run
 from _kit.divergence import record_loss
 from _kit.layers import Linear, affine
 from _kit.optimisers import Adam
 from _kit.parameters import require_range
+from _kit.repeated_kmeans import RepeatedKMeans
 from _kit.soft_assignment import soft_assignment
 from _kit.sparse_products import SparseMatrix
+from _kit.timing import timed
 from _kit.training import set_up, to_numpy
 
 SINKHORN_POWER = 5
 SINKHORN_ITERATIONS = 1000
 TARGET_EPOCHS = 9
-# Up to this many cells, storing the graph is faster than passing through the counts six times.
+# Up to this many cells, storing the graph is faster than passing through the counts four times.
 STORED_GRAPH_CELLS = 2048
 
 
@@ -43,7 +44,10 @@ class CutGraph:
         self._scales = _inverse_root(degrees), _inverse_root(self._cosine_times(degrees))
         self._stored = None
         if len(ones) <= STORED_GRAPH_CELLS:
-            self._stored = torch.hstack([self @ part for part in ones[:, 0].diag().split(64, 1)])
+            parts = ones[:, 0].diag().split(64, dim=1)
+            cosines = torch.hstack([self._cosine_times(part) for part in parts])
+            first, second = (scale * scale.T for scale in self._scales)
+            self._stored = torch.lerp(second * affine(cosines, cosines), first * cosines, balance)
 
     def _cosine_times(self, dense: Tensor) -> Tensor:
         by_gene = self._matrix.transposed_times(self._inverse_lengths * dense)
@@ -120,14 +124,12 @@ def main(run: Run) -> None:
     require_range(run, "hidden_size", "code_size", "pretraining_epochs", "epochs", low=1)
     require_range(run, "balance", low=0, high=1)
     params, k = run.params, run.k
-    if k > len(run.cells):
-        not_applicable(f"{len(run.cells)} cells cannot form {k} clusters.")
+    kmeans = RepeatedKMeans.for_run(run, starts=20)
     device = set_up(run)
     counts = Counts(run.matrix().astype(np.float32, copy=False), device)
     graph = CutGraph(counts, params["balance"])
     model = LinearAutoencoder(counts.matrix.shape[1], params["hidden_size"], params["code_size"])
     model.to(device)
-    kmeans = RepeatedKMeans(k, starts=20, seed=run.seed)
 
     def structure_loss(error: Tensor, z: Tensor) -> Tensor:
         return (
@@ -138,7 +140,7 @@ def main(run: Run) -> None:
 
     rate = params["learning_rate"]
     optimiser = Adam(model.parameters(), rate, weight_decay=params["weight_decay"])
-    for _ in range(params["pretraining_epochs"]):
+    for _ in timed(run, "pretraining", range(params["pretraining_epochs"])):
         code, error = model(counts)
         z = normalize(code, dim=0)
         loss = structure_loss(error, z)
@@ -147,7 +149,7 @@ def main(run: Run) -> None:
     labels, centres = kmeans(z.detach())
 
     optimiser = Adam(model.parameters(), rate)
-    for epoch in range(params["epochs"]):
+    for epoch in timed(run, "clustering", range(params["epochs"])):
         code, error = model(counts)
         z = normalize(normalize(code, dim=1), dim=0)
         q = soft_assignment(z, centres)

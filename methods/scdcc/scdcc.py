@@ -14,6 +14,7 @@ from _kit.parameters import require_range
 from _kit.preprocessing import Prepared, gene_scaling, prepare
 from _kit.soft_assignment import share_changed, soft_assignment, target_distribution
 from _kit.sparse_counts import CountBatch, SparseCounts
+from _kit.timing import timed
 from _kit.training import set_up, shuffled_batches, to_numpy
 from _kit.zinb_autoencoder import ZinbAutoencoder, is_evaluated
 
@@ -69,7 +70,7 @@ def pretrain(run: Run, model: ZinbAutoencoder, cells: Cells) -> None:
     params, n_cells = run.params, cells.counts.n_cells
     optimiser = Adam(model.parameters(), params["learning_rate"], amsgrad=True)
     epochs = run.info["pretrain_epochs"] = params["pretrain_epochs"]
-    for epoch in range(1, epochs + 1):
+    for epoch in timed(run, "pretraining", range(1, epochs + 1)):
         evaluate, total = is_evaluated(epoch, epochs), 0
         for rows in shuffled_batches(n_cells, params["batch_size"], cells.device):
             batch = cells.counts.batch(rows)
@@ -90,7 +91,7 @@ def self_train(run: Run, model: ZinbAutoencoder, cells: Cells, k: int) -> tuple[
     optimiser = Adadelta([*model.parameters(), centres])
     batches = shuffled_batches(len(codes), params["batch_size"], cells.device)
     previous = None
-    for epoch in range(params["cluster_epochs"] + 1):
+    for epoch in timed(run, "clustering", range(params["cluster_epochs"] + 1)):
         q = soft_assignment(codes, centres.detach())
         require_finite(to_numpy(q), "the soft assignment")
         labels = q.argmax(dim=1)

@@ -17,6 +17,7 @@ from _kit.divergence import record_loss, require_finite
 from _kit.kmeans import cluster_count, kmeans
 from _kit.parameters import require_range
 from _kit.preprocessing import Prepared, prepare
+from _kit.timing import timed
 
 ROWS = tf.TensorSpec([None], tf.int64)
 
@@ -124,7 +125,7 @@ class ScDeepCluster:
             return loss
 
         lowest, best_epoch, epoch = math.inf, 0, 0
-        for epoch in range(1, self.params["pretrain_epochs"] + 1):
+        for epoch in timed(self.run, "pretraining", range(1, self.params["pretrain_epochs"] + 1)):
             batches = self._batches(self.rng.permutation(self.cells.n_cells))
             total = sum(step(rows) * len(rows) for rows in batches)
             loss = record_loss(self.run, total / self.cells.n_cells)
@@ -151,7 +152,8 @@ class ScDeepCluster:
         batches = self._batches(self.rng.permutation(self.cells.n_cells))
         refresh_interval = max(1, self.cells.n_cells // self.params["batch_size"])
         labels = np.full(self.cells.n_cells, -1)
-        for steps in range(self.params["cluster_steps"]):
+        all_steps = range(self.params["cluster_steps"])
+        for steps in timed(self.run, "clustering", all_steps, len(batches)):
             if steps % refresh_interval == 0:
                 q = soft_assignment(self.codes(), centres).numpy()
                 require_finite(q, "the soft assignment")

@@ -21,6 +21,7 @@ from _kit.preprocessing import prepare, scaled
 from _kit.soft_assignment import soft_assignment, target_distribution
 from _kit.sparse_counts import SparseCounts
 from _kit.sparse_products import SparseMatrix
+from _kit.timing import timed
 from _kit.training import set_up, shuffled_batches, to_numpy
 from _kit.zinb import Zinb
 
@@ -138,7 +139,7 @@ class Joint(nn.Module):
 def pretrain(run: Run, model: Autoencoder, cells: Tensor) -> None:
     params = run.params
     optimiser = Adam(model.parameters(), params["learning_rate"])
-    for _ in range(params["pretraining_epochs"]):
+    for _ in timed(run, "pretraining", range(params["pretraining_epochs"])):
         batches = list(shuffled_batches(len(cells), params["batch_size"], cells.device))
         if len(batches[-1]) == 1:
             # Batch normalisation needs two cells.
@@ -174,7 +175,7 @@ def main(run: Run) -> None:
     network = GraphNetwork(graph, cells, [*hidden, *latent, k])
     model = Joint(autoencoder, network, torch.as_tensor(centres)).to(device)
     optimiser = RectifiedAdam(model.parameters(), params["learning_rate"])
-    for epoch in range(params["epochs"]):
+    for epoch in timed(run, "clustering", range(params["epochs"])):
         evaluate = epoch in (0, params["epochs"] - 1)
         loss, code, log_v, q = model.backpropagate(cells, counts, evaluate=evaluate)
         if evaluate:

@@ -1,5 +1,7 @@
 """scGNN's variational graph autoencoder, whose loss over all pairs of cells is never stored."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -63,7 +65,7 @@ def prior_loss(mean: Tensor, log_deviation: Tensor) -> Tensor:
     return -terms.sum() / (2 * len(mean) ** 2)
 
 
-def fit_graph_autoencoder(codes: Tensor, links: sparse.csr_matrix, epochs: int) -> Tensor:
+def fit_graph_autoencoder(codes: Tensor, links: sparse.csr_matrix, epochs: Iterable[int]) -> Tensor:
     """Train from fresh weights on binarised codes, and return the last pass's means."""
     graph = SparseMatrix(symmetric_normalised(links), codes.device)
     features = graph @ (codes > codes.mean(dim=0)).to(codes.dtype)
@@ -72,7 +74,7 @@ def fit_graph_autoencoder(codes: Tensor, links: sparse.csr_matrix, epochs: int) 
     to_hidden, to_mean, to_log_deviation = layers.to(codes.device)
     optimiser = Adam(layers.parameters(), LEARNING_RATE)
     link_loss = LinkLoss(links, codes.device)
-    for _ in range(epochs):
+    for _ in epochs:
         hidden = graph @ to_hidden(features).relu()
         mean, log_deviation = to_mean(hidden), to_log_deviation(hidden)
         sample = mean + log_deviation.exp() * torch.randn_like(mean)

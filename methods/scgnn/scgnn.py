@@ -15,6 +15,7 @@ from _kit.neighbours import unweighted_graph
 from _kit.optimisers import Adam
 from _kit.parameters import require_range
 from _kit.preprocessing import expressed_counts, gene_moments
+from _kit.timing import timed
 from _kit.training import set_up, to_numpy
 
 HIDDEN_SIZE, CODE_SIZE = 512, 128
@@ -58,7 +59,7 @@ class FeatureAutoencoder:
 
     def train(self, epochs: int) -> Tensor:
         """Return the codes of the last epoch, each from before its batch's update."""
-        for _ in range(epochs):
+        for _ in timed(self.run, "features", range(epochs)):
             results = []
             for batch in self.cells.split(self.run.params["batch_size"]):
                 results.append(self.backpropagate(batch))
@@ -78,7 +79,8 @@ def embed(run: Run, codes: Tensor, rng: np.random.Generator) -> np.ndarray:
     if not run.params["graph_autoencoder"]:
         return points
     links = training_links(unweighted_graph(points, run.params["neighbours"] + 1), rng)
-    return to_numpy(fit_graph_autoencoder(codes, links, run.params["graph_epochs"]))
+    epochs = timed(run, "graph", range(run.params["graph_epochs"]))
+    return to_numpy(fit_graph_autoencoder(codes, links, epochs))
 
 
 def main(run: Run) -> None:

@@ -7,11 +7,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from _kit.contract import Run
 from _kit.divergence import record_loss, require_finite
-from _kit.kmeans import cluster_count, kmeans
 from _kit.layers import Linear, affine
 from _kit.optimisers import Adam
 from _kit.parameters import require_range
 from _kit.preprocessing import prepare, scaled
+from _kit.repeated_kmeans import RepeatedKMeans
+from _kit.timing import timed
 from _kit.training import encode, set_up, shuffled_batches, to_numpy
 
 RESOLUTIONS = np.arange(249, 0, -2) / 100
@@ -70,7 +71,7 @@ def train(run: Run, cells: Tensor) -> MaskedAutoencoder:
     model = MaskedAutoencoder(cells.shape[1], params["code_size"]).to(cells.device)
     optimiser = Adam(model.parameters(), params["learning_rate"])
     size = min(params["batch_size"], len(cells))
-    for _ in range(params["epochs"]):
+    for _ in timed(run, "training", range(params["epochs"])):
         losses = []
         for rows in shuffled_batches(len(cells), size, cells.device)[: len(cells) // size]:
             batch = cells[rows]
@@ -97,7 +98,6 @@ def leiden_with_count(run: Run, codes: np.ndarray, k: int) -> np.ndarray:
     from _kit.communities import CellGraph
     from _kit.neighbours import umap_graph
 
-    require_finite(codes, "the embedding")
     graph = CellGraph(umap_graph(codes, run.params["neighbours"]))
     smallest_miss = np.inf
     for resolution in RESOLUTIONS:
@@ -115,15 +115,16 @@ def main(run: Run) -> None:
     require_range(run, "neighbours", low=2)
     require_range(run, "learning_rate", low=0)
     require_range(run, "corruption", "changed_weight", "mask_weight", low=0, high=1)
-    k = cluster_count(run)
+    kmeans = RepeatedKMeans.for_run(run, starts=10)
     device = set_up(run)
     values = scaled(prepare(run, run.params["genes"], round_up=True).log)
     cells = torch.as_tensor(values, device=device)
     codes = to_numpy(encode(train(run, cells).encoder, cells))
+    require_finite(codes, "the embedding")
     if len(codes) < run.params["leiden_from_cells"]:
-        labels, _ = kmeans(codes, k, starts=10, seed=run.seed)
+        labels = to_numpy(kmeans(torch.as_tensor(codes))[0])
     else:
-        labels = leiden_with_count(run, codes, k)
+        labels = leiden_with_count(run, codes, run.k)
     run.write(labels, codes)
 
 

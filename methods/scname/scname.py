@@ -17,6 +17,7 @@ from _kit.parameters import require_range
 from _kit.preprocessing import prepare
 from _kit.soft_assignment import share_changed
 from _kit.soft_kmeans import Batch, fixed_batches, nearest_centre, soft_kmeans_loss
+from _kit.timing import timed
 from _kit.training import encode, set_up, to_numpy
 from _kit.zinb_autoencoder import ZinbAutoencoder, is_evaluated
 
@@ -73,7 +74,7 @@ class ScName:
 
     def pretrain(self) -> None:
         epochs = self.run.info["pretrain_epochs"] = self.params["pretrain_epochs"]
-        for epoch in range(1, epochs + 1):
+        for epoch in timed(self.run, "pretraining", range(1, epochs + 1)):
             evaluate, total = is_evaluated(epoch, epochs), 0
             for batch in self.batches:
                 loss = self.loss(batch, clustering=False, evaluate=evaluate)
@@ -88,7 +89,7 @@ class ScName:
         self.centres.detach().copy_(torch.as_tensor(start))
         labels = torch.as_tensor(first, device=self.bank.device)
         epoch = 0
-        for epoch in range(1, self.params["cluster_epochs"] + 1):
+        for epoch in timed(self.run, "clustering", range(1, self.params["cluster_epochs"] + 1)):
             for batch in self.batches:
                 self.optimiser.minimise(self.loss(batch, clustering=True, evaluate=False))
             require_finite(to_numpy(self.bank), "the embedding")

@@ -11,6 +11,7 @@ from _kit.parameters import require_range
 from _kit.preprocessing import prepare
 from _kit.soft_assignment import share_changed
 from _kit.soft_kmeans import Batch, fixed_batches, nearest_centre, soft_kmeans_loss
+from _kit.timing import timed
 from _kit.training import encode, set_up, to_numpy
 from _kit.zinb_autoencoder import ZinbAutoencoder, is_evaluated
 
@@ -41,7 +42,7 @@ class ScziDesk:
         """Return the codes as the last epoch saw them."""
         recorded = encode(self.model.encoder, self.cells)
         epochs = self.run.info["pretrain_epochs"] = self.run.params["pretrain_epochs"]
-        for epoch in range(1, epochs + 1):
+        for epoch in timed(self.run, "pretraining", range(1, epochs + 1)):
             evaluate, total = is_evaluated(epoch, epochs), 0
             for batch in self.batches:
                 codes = self.model.encoder(batch.cells)
@@ -61,7 +62,7 @@ class ScziDesk:
         self.centres.detach().copy_(torch.as_tensor(start))
         labels = torch.as_tensor(first, device=recorded.device)
         info["cluster_epochs"] = 0
-        for turn in range(1, params["cluster_epochs"] + 1):
+        for turn in timed(self.run, "clustering", range(1, params["cluster_epochs"] + 1)):
             if turn % params["check_interval"]:
                 self._cluster_epoch()
                 info["cluster_epochs"] += 1

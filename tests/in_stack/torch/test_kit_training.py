@@ -7,7 +7,8 @@ from scipy import sparse
 from torch.nn.functional import softplus
 from torch.testing import assert_close
 
-from _kit import soft_assignment, zinb
+from _kit import soft_assignment, timing, zinb
+from _kit.contract import Run
 from _kit.layers import Linear
 from _kit.optimisers import Adam, Momentum
 from _kit.sparse_counts import SparseCounts
@@ -118,3 +119,12 @@ def test_soft_assignment_target_and_divergence_by_hand():
     assert_close(p, torch.tensor([[25 / 27, 2 / 27], [1 / 3, 2 / 3]]))
     expected = torch.nn.functional.kl_div(q.log(), p, reduction="batchmean")
     assert_close(soft_assignment.clipped_kl(p, q), expected)
+
+
+@pytest.mark.parametrize(("costs", "expected"), [([9], 27), ([9, 1, 2], 4.5)])
+def test_an_epochs_time_leaves_out_the_first_step(costs, expected, monkeypatch):
+    run, clock = Run("cluster", 0, 3, "counts", None, {}, 1, "cpu"), [100]
+    monkeypatch.setattr(timing.time, "process_time", lambda: sum(clock))
+    for step in timing.timed(run, "stage", range(len(costs)), per_epoch=3):
+        clock += [costs[step]]
+    assert run.info["epoch_seconds"] == {"stage": expected}

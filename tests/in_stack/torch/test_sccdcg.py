@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from repeated_kmeans import RepeatedKMeans
 from scipy import sparse
 from sklearn.cluster import KMeans
 from torch.nn.functional import mse_loss, normalize
 from torch.testing import assert_close
 
 import sccdcg
+from _kit.repeated_kmeans import RepeatedKMeans
 from in_stack.small_runs import AWKWARD_COUNTS
 
 DENSE = torch.as_tensor(AWKWARD_COUNTS["an empty cell and gene"]).double()

@@ -27,7 +27,7 @@ def test_a_tenth_and_a_twentieth_of_the_edges_are_held_out():
 def test_the_graph_autoencoder_follows_the_dense_loss(monkeypatch):
     monkeypatch.setitem(graph_autoencoder.TILE, "cpu", 16)
     torch.manual_seed(0)
-    ours = graph_autoencoder.fit_graph_autoencoder(CELLS.float(), LINKS, epochs=8)
+    ours = graph_autoencoder.fit_graph_autoencoder(CELLS.float(), LINKS, range(8))
 
     torch.manual_seed(0)
     shapes = [(60, 32), (32, 16), (32, 16)]

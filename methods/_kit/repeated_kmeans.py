@@ -1,4 +1,4 @@
-"""scikit-learn's k-means with all starts in one batch, since scCDCG runs it in every epoch."""
+"""scikit-learn's k-means with all starts in one batch, and without the cost of importing it."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from _kit.contract import Run, not_applicable
 from _kit.layers import affine
 
 MOST_ITERATIONS = 300
@@ -20,6 +21,13 @@ class RepeatedKMeans:
         draws = np.random.RandomState(seed).random_sample((starts, 1 + (k - 1) * trials))
         self._first = draws[:, 0]
         self._later = draws[:, 1:].reshape(starts, k - 1, trials).swapaxes(0, 1)
+
+    @classmethod
+    def for_run(cls, run: Run, *, starts: int) -> "RepeatedKMeans":
+        """Call it first, so that a hopeless run trains nothing."""
+        if run.k > len(run.cells):
+            not_applicable(f"{len(run.cells)} cells cannot form {run.k} clusters.")
+        return cls(run.k, starts=starts, seed=run.seed)
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """Return the labels and centres of the best start."""
@@ -50,6 +58,13 @@ class RepeatedKMeans:
         return torch.stack(rows, dim=1)
 
 
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    # On such small factors NumPy takes half the time, but its threads would fight PyTorch's.
+    if left.is_cpu and torch.get_num_threads() == 1:
+        return torch.from_numpy(left.numpy() @ right.numpy())
+    return affine(left, right)
+
+
 class _Cloud:
     """Points padded with 1 and their squared length, so that a distance is one inner product."""
 
@@ -57,13 +72,14 @@ class _Cloud:
         self.points = points
         squares = points.square().sum(dim=1, keepdim=True)
         self._padded = torch.hstack([points, torch.ones_like(squares), squares])
+        self._columns = self._padded.T.contiguous()
 
     def distances(self, centres: Tensor) -> Tensor:
         """Return squared distances, starts x centres x points."""
         flat = centres.flatten(end_dim=1)
         squares = flat.square().sum(dim=1, keepdim=True)
         padded = torch.hstack([-2 * flat, squares, torch.ones_like(squares)])
-        return affine(padded, self._padded.T).view(*centres.shape[:2], -1)
+        return _product(padded, self._columns).view(*centres.shape[:2], -1)
 
     def lloyd(self, centres: Tensor) -> Tensor:
         """Move each start's centres until they settle; one without points stays where it is."""
@@ -74,7 +90,7 @@ class _Cloud:
             distances = self.distances(old)
             # Many times faster than argmin. A point exactly between two centres counts for both.
             members = distances.eq_(distances.amin(dim=1, keepdim=True))
-            sums = affine(members.flatten(end_dim=1), self._padded).view(*old.shape[:2], -1)
+            sums = _product(members.flatten(end_dim=1), self._padded).view(*old.shape[:2], -1)
             sizes = sums[..., -2:-1]
             centres[moving] = new = torch.where(sizes > 0, sums[..., :-2] / sizes, old)
             moving = moving[(new - old).square_().sum(dim=(1, 2)) > tolerance]
