@@ -59,10 +59,11 @@ class RepeatedKMeans:
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
+    """Multiply each start's matrix, along the first axis of `left`, by `right`."""
     # On such small factors NumPy takes half the time, but its threads would fight PyTorch's.
     if left.is_cpu and torch.get_num_threads() == 1:
         return torch.from_numpy(left.numpy() @ right.numpy())
-    return affine(left, right)
+    return affine(left.flatten(end_dim=1), right).unflatten(0, left.shape[:2])
 
 
 class _Cloud:
@@ -71,15 +72,13 @@ class _Cloud:
     def __init__(self, points: Tensor) -> None:
         self.points = points
         squares = points.square().sum(dim=1, keepdim=True)
-        self._padded = torch.hstack([points, torch.ones_like(squares), squares])
-        self._columns = self._padded.T.contiguous()
+        self._columns = torch.hstack([points, torch.ones_like(squares), squares]).T.contiguous()
 
     def distances(self, centres: Tensor) -> Tensor:
         """Return squared distances, starts x centres x points."""
-        flat = centres.flatten(end_dim=1)
-        squares = flat.square().sum(dim=1, keepdim=True)
-        padded = torch.hstack([-2 * flat, squares, torch.ones_like(squares)])
-        return _product(padded, self._columns).view(*centres.shape[:2], -1)
+        squares = centres.square().sum(dim=2, keepdim=True)
+        padded = torch.cat([-2 * centres, squares, torch.ones_like(squares)], dim=2)
+        return _product(padded, self._columns)
 
     def lloyd(self, centres: Tensor) -> Tensor:
         """Move each start's centres until they settle; one without points stays where it is."""
@@ -90,7 +89,7 @@ class _Cloud:
             distances = self.distances(old)
             # Many times faster than argmin. A point exactly between two centres counts for both.
             members = distances.eq_(distances.amin(dim=1, keepdim=True))
-            sums = _product(members.flatten(end_dim=1), self._padded).view(*old.shape[:2], -1)
+            sums = _product(members, self._columns.T)
             sizes = sums[..., -2:-1]
             centres[moving] = new = torch.where(sizes > 0, sums[..., :-2] / sizes, old)
             moving = moving[(new - old).square_().sum(dim=(1, 2)) > tolerance]

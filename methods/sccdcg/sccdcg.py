@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from narrow_products import narrow_product
 from scipy import sparse
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -89,9 +90,9 @@ class LinearAutoencoder(nn.Module):
 
     def forward(self, counts: Counts) -> tuple[Tensor, Tensor]:
         """Return the code, and the mean squared error of a reconstruction that is never formed."""
-        encoder = affine(self.from_genes, self.to_code.matrix)
+        encoder = narrow_product(self.from_genes, self.to_code.matrix)
         from_code = torch.vstack([self.from_code.matrix, self.from_code.bias])
-        decoder, bias = affine(self.to_genes, from_code.T).split(encoder.shape[1], dim=1)
+        decoder, bias = narrow_product(self.to_genes, from_code.T).split(encoder.shape[1], dim=1)
         bias = bias[:, 0] + self.gene_bias
         code, along_decoder = (counts.matrix @ torch.hstack([encoder, decoder])).chunk(2, dim=1)
         code = code + self.to_code(self.hidden_bias)

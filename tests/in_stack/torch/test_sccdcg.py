@@ -1,5 +1,6 @@
 """scCDCG's factored losses and batched k-means against the direct forms."""
 
+import narrow_products
 import numpy as np
 import pytest
 import torch
@@ -16,7 +17,15 @@ DENSE = torch.as_tensor(AWKWARD_COUNTS["an empty cell and gene"]).double()
 COUNTS = sccdcg.Counts(sparse.csr_matrix(DENSE.numpy()), torch.device("cpu"))
 
 
-def test_the_multiplied_out_network_equals_four_layers():
+@pytest.fixture(params=[2, 1])
+def threads(request):
+    torch.set_num_threads(request.param)
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("block_rows", [1, 7, 128])
+def test_the_multiplied_out_network_equals_four_layers(block_rows, monkeypatch):
+    monkeypatch.setattr(narrow_products, "BLOCK_ROWS", block_rows)
     torch.manual_seed(0)
     model = sccdcg.LinearAutoencoder(DENSE.shape[1], 12, 4).double()
     code, error = model(COUNTS)
@@ -55,6 +64,7 @@ def test_the_target_is_the_scaling_of_q_to_the_fifth_with_the_given_totals():
     assert_close(sccdcg.clustering_loss(p, q), torch.nn.KLDivLoss(reduction="sum")(q, p))
 
 
+@pytest.mark.usefixtures("threads")
 @pytest.mark.parametrize(("seed", "k"), [(0, 1), (1, 2), (2, 5), (3, 13), (4, 20)])
 def test_batched_kmeans_equals_scikit_learn(seed, k):
     points = np.random.default_rng(seed).normal(3, size=(300, 6))
