@@ -9,7 +9,7 @@ READY := .venv/.ready
 # Values reach the shell through the environment, so paths may hold spaces and quotes.
 export METHOD DATA SEEDS WEIGHTS LABELS OUT
 
-.PHONY: run test lint lock setup
+.PHONY: run test bench bench-gpu lint lock setup
 
 # The report also shows failed runs, so it is made whenever the run wrote its scores.
 run: $(READY)
@@ -24,6 +24,12 @@ run: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python benchmarks/bench.py --device cpu $(ARGS)
+
+bench-gpu: $(READY)
+	$(BIN)/python benchmarks/bench.py --device gpu $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

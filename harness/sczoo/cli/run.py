@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--study",
     metavar="FILE|NAME",
-    help="A study file, or a shipped study: scclubench, spatial. Other options override it.",
+    help="A study file, or leaderboard, scclubench or spatial. Other options override it.",
 )
 @click.option("--dry-run", is_flag=True, help="Only list what would be downloaded, built and run.")
 @click.option(

@@ -1,0 +1,31 @@
+"""Markdown tables, and their places in the manual."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def spread(values: pd.Series) -> str:
+    if values.count() < 2:
+        return f"{values.mean():.1f} (one run)" if values.count() else ""
+    return f"{values.mean():.1f} ± {values.std():.1f}"
+
+
+def with_table(page: str, table: str) -> str:
+    """Put the table in the place of the one that has the same headings."""
+    headings = table.partition("\n")[0]
+    text, found = re.subn(
+        rf"^{re.escape(headings)}\n(?:\|.*\n)*", lambda _: table, page, flags=re.M
+    )
+    if found != 1:
+        raise ValueError(f"The page has {found} tables with the headings {headings}")
+    return text
