@@ -1,6 +1,6 @@
 """Add the runs of results folders to the shipped scores, and rewrite the manual's tables of them.
 
-A run with default parameters replaces the row of the same dataset, method and seed.
+A finished run with default parameters replaces the row of the same dataset, method and seed.
 """
 
 from pathlib import Path
@@ -27,6 +27,7 @@ def updated(stored: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
     rows = scores[
         scores["dataset"].isin(DATASETS)
         & scores["method"].isin([*paper_methods(), *OTHERS])
+        & (scores["status"] != "pending")
         & (scores["task"] == "cluster")
         & (scores["labelling"] == "cluster")
         & scores["variant"].fillna("").eq("")

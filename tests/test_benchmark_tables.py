@@ -36,11 +36,12 @@ def test_the_shipped_study_names_the_shipped_scores():
     assert not scores.duplicated(leaderboard.KEY).any()
 
 
-def test_only_default_runs_replace_a_row():
+def test_only_finished_default_runs_replace_a_row():
     row = {"dataset": DATASET, "method": "sc3", "seed": 0, "variant": "", "ari": 0.1}
-    row |= {"task": "cluster", "labelling": "cluster"}
+    row |= {"task": "cluster", "labelling": "cluster", "status": "ok"}
     stored = pd.DataFrame([row, row | {"seed": 1, "variant": None}])
     others = [{"variant": "starts=1"}, {"labelling": "x"}, {"dataset": "x"}, {"method": "pca"}]
+    others += [{"status": "pending"}]
     scores = pd.DataFrame([row | {"ari": 0.2}, *(row | change for change in others)])
     assert leaderboard.updated(stored, scores)["ari"].tolist() == [0.2, 0.1]
 
