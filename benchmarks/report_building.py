@@ -1,6 +1,6 @@
 """The report's size and cost for 14 methods on 3 datasets, and what one more run redraws.
 
-    python benchmarks/report.py FOLDER
+    python benchmarks/report_building.py FOLDER
 
 The 14 methods are imported k-means clusterings, with as many clusters as types and up to three
 more, of four embeddings. Each has its own figures, so the page is as large as with real methods;
