@@ -31,9 +31,15 @@ def test_the_manual_shows_the_shipped_scores():
 
 def test_the_shipped_study_names_the_shipped_scores():
     request, scores = sczoo.load_study("leaderboard").request(), pd.read_csv(leaderboard.SCORES)
-    assert {getattr(one, "method", one) for one in request.methods} == set(scores["method"])
-    assert {*request.data, *scores["dataset"]} <= set(leaderboard.DATASETS)
-    assert not scores.duplicated(leaderboard.KEY).any()
+    methods = [getattr(one, "method", one) for one in request.methods]
+    seeds = dict.fromkeys(request.data, request.seeds) | {"cite-cbmc": 1}
+    assert list(seeds) == leaderboard.DATASETS
+    assert sorted(scores[leaderboard.KEY].itertuples(index=False, name=None)) == sorted(
+        (dataset, method, seed)
+        for dataset in seeds
+        for method in methods
+        for seed in range(seeds[dataset])
+    )
 
 
 def test_only_finished_default_runs_replace_a_row():
