@@ -71,8 +71,8 @@ def match_gene_sets(
                 columns[name.casefold()].add(column)
     if orthologues is not None:
         members = {gene for listed in gene_sets.values() for gene in listed}
-        ours = _likeliest_column(orthologues, set(genes.to_numpy().ravel()), "the data's genes")
-        theirs = _likeliest_column(orthologues.drop(columns=ours.name), members, "the sets' genes")
+        ours = _likeliest_column(orthologues, set(genes.to_numpy().ravel()))
+        theirs = _likeliest_column(orthologues.drop(columns=ours.name), members)
         pairs = [
             (other.casefold(), column)
             for own, other in zip(ours, theirs, strict=True)
@@ -90,7 +90,7 @@ def match_gene_sets(
     return {name: found for name, found in matched.items() if found}
 
 
-def _likeliest_column(table: pd.DataFrame, names: set[str], what: str) -> pd.Series:
+def _likeliest_column(table: pd.DataFrame, names: set[str]) -> pd.Series:
     names = names - {""}
     folded = {name.casefold() for name in names}
     hits = {
@@ -99,5 +99,9 @@ def _likeliest_column(table: pd.DataFrame, names: set[str], what: str) -> pd.Ser
     }
     best = max(hits, key=hits.__getitem__)
     if not hits[best][0]:
-        raise DatasetError(f"--orthologues: no column holds {what}.")
+        # Symbols shared by two species leave it open which of the columns is missing.
+        raise DatasetError(
+            "--orthologues: the table needs a column of the data's genes and another of the gene "
+            "sets' genes, and at least one of them is missing."
+        )
     return table[best]
