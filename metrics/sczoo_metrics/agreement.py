@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import entropy
+from scipy.special import entr
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,11 @@ def best_mapping(truth: ArrayLike, predicted: ArrayLike) -> dict[object, object]
     rows, columns, shared, _ = _match(table)
     clusters, types = table.clusters[columns[shared > 0]], table.types[rows[shared > 0]]
     return dict(zip(clusters.tolist(), types.tolist(), strict=True))
+
+
+def entropy(sizes: np.ndarray) -> float:
+    # scipy.stats has this too, but importing it would hold up every command that scores.
+    return entr(sizes / sizes.sum()).sum()
 
 
 def _nmi(table: Contingency) -> float:

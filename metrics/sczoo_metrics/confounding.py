@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.stats import entropy
 
-from sczoo_metrics.agreement import contingency
+from sczoo_metrics.agreement import contingency, entropy
 
 
 def batch_dependence(labels: ArrayLike, batches: ArrayLike) -> float:
