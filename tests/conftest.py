@@ -10,6 +10,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker idles while they end."""
+    items.sort(key=lambda item: item.path.name != "test_in_stacks.py")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("docker") and not engine_is_installed():
         pytest.skip("needs Docker")

@@ -61,6 +61,8 @@ class ClusterUser:
 
     def sczoo(self, *arguments, fails=False):
         variables = {"PYTHONPATH": self.home / "harness", "SCZOO_HOME": self.home / "cache"}
+        # The libraries are root's, so without this they would be compiled at every command.
+        variables["PYTHONPYCACHEPREFIX"] = self.home / "bytecode"
         command = ["--user", self.name, "--", "env", f"PATH={os.environ['PATH']}"]
         command += [f"{name}={value}" for name, value in variables.items()]
         command += [self.python, "-m", "sczoo", *arguments]
