@@ -71,12 +71,12 @@ def wait_until(condition, seconds=600):
     return value
 
 
-def containers_of(results):
+def containers_of(results, **filters):
     """The ids of the containers, running or not, that mount something of this results folder."""
     import docker
 
     return [
         container["Id"]
-        for container in docker.from_env().api.containers(all=True)
+        for container in docker.from_env().api.containers(all=True, filters=filters)
         if any(Path(mount["Source"]).is_relative_to(results) for mount in container["Mounts"])
     ]

@@ -116,9 +116,9 @@ def slow_second_seed(study, tmp_path):
 
 def running_container(harness, out):
     assert any("seed 0: ok" in line for line in harness.stdout)
-    (container,) = map(docker.from_env().containers.get, wait_until(lambda: containers_of(out)))
-    wait_until(lambda: container.reload() or container.status == "running")
-    return container
+    # The engine lists a container that it is still creating, but cannot inspect it yet.
+    (running,) = wait_until(lambda: containers_of(out, status="running"))
+    return docker.from_env().containers.get(running)
 
 
 def statuses(out):
