@@ -21,7 +21,7 @@ import sczoo_metrics
 from doc_tables import REPOSITORY, markdown, with_passage
 from sczoo.cli import main
 from sczoo.contract import Task
-from sczoo.methods.manifest import Manifest, WeightFile, WeightsSpec
+from sczoo.methods.manifest import Manifest, StandIn, WeightFile, WeightsSpec
 from sczoo.methods.overview import overview_markdown
 from sczoo.runner.options import FLAGS, MethodLimits, RunOptions
 
@@ -159,6 +159,7 @@ def pages() -> dict[Path, str]:
             "manifest": key_table(Manifest),
             "weights": key_table(WeightsSpec),
             "weight-files": key_table(WeightFile),
+            "stand-in": key_table(StandIn),
         },
         "methods.md": {"methods": overview_markdown(list(sczoo.list_methods().values()))},
     }

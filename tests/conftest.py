@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from sczoo.runtimes.base import engine_is_installed
 
-pytest_plugins = ["support.probe_fixtures", "support.study_fixtures"]
+pytest_plugins = ["support.gpu_fixtures", "support.probe_fixtures", "support.study_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -29,7 +29,7 @@ _BUFFER_NAMES = {
 }
 
 
-def _spellings(name: str) -> Spellings:
+def spellings(name: str) -> Spellings:
     if name in _BUFFER_NAMES:
         return [f"bert.{_BUFFER_NAMES[name]}"]
     module, _, kind = name.rpartition(".")
@@ -72,7 +72,7 @@ class GeneCompass(Bert):
         unused = rf"{UNUSED_TENSORS}|cls4value\.predictions\..*|(.*\.)?emb_warmup\.(alpha|steps)"
         if not any(config.get(f"use_{name}") for name in PRIORS):
             unused += r"|bert\.embeddings\.homologous_index"
-        model = load_strictly(lambda: cls(config, species), checkpoint, _spellings, unused)
+        model = load_strictly(lambda: cls(config, species), checkpoint, spellings, unused)
         if model.priors and not 0 <= model.homologues.min() <= model.homologues.max() < len(
             model.homologues
         ):

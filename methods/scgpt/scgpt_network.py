@@ -44,7 +44,7 @@ def read_args(path: Path) -> dict[str, Any]:
     return args
 
 
-def _spellings(name: str) -> Spellings:
+def spellings(name: str) -> Spellings:
     if layer := re.fullmatch(r"encoder\.layers\.(\d+)\.(\w+)\.(\w+)", name):
         index, module, kind = layer.groups()
         return [f"transformer_encoder.layers.{index}.{part}{kind}" for part in _LAYER_NAMES[module]]
@@ -79,7 +79,7 @@ class ScGPT(nn.Module):
 
     @classmethod
     def load(cls, checkpoint: Path, args: dict[str, Any], n_tokens: int) -> "ScGPT":
-        return load_strictly(lambda: cls(args, n_tokens), checkpoint, _spellings, UNUSED_TENSORS)
+        return load_strictly(lambda: cls(args, n_tokens), checkpoint, spellings, UNUSED_TENSORS)
 
     def forward(self, batch: TokenBatch) -> Tensor:
         """Return the last state of `<cls>`."""

@@ -9,8 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sczoo import Choice, Progress, Request, list_methods, run
 from sczoo.methods.build_context import find_stack
+from sczoo.runtimes import open_runtime
 from sczoo.runtimes.images import build_image
+from sczoo.workflows.check_method import separated_groups
+from sczoo.workflows.device_agreement import AGREEING_SHARE, judge_agreement
+from sczoo.workflows.gpu_check import CELLS
+from sczoo.workflows.random_weights import random_weights
 from support import REPOSITORY, sczoo, telltale_cells, write_cells
 
 pytestmark = pytest.mark.docker
@@ -57,6 +63,25 @@ def test_a_run_on_other_weights_is_marked(tmp_path, method, mark, width):
     assert row.variant in result.stdout
     [embedding] = map(np.load, out.rglob("embedding.npy"))
     assert embedding.shape == (15, width)
+
+
+@pytest.mark.parametrize("name", ["scgpt", "geneformer", "genecompass"])
+def test_its_stand_in_can_prove_a_gpu(name, tmp_path):
+    """A GPU's products are in bfloat16, which the CPU imitates here."""
+    method, cells = list_methods()[name], separated_groups(CELLS)
+    stand_in, symbols = method.manifest.weights.stand_in, cells.genes["feature_name"]
+    params = method.manifest.check_params | stand_in.params
+    rounded, exact = (
+        Choice(name, params=params | {"precision": precision})
+        for precision in ("bfloat16", "float32")
+    )
+    with random_weights(method, stand_in.command, symbols, open_runtime(), Progress()) as weights:
+        options = {"data": [cells], "weights": weights, "device": "cpu"}
+        embedded = run(Request(methods=[rounded, exact], out=tmp_path / "frozen", **options))
+        tuned = run(Request(methods=[exact], task="classify", out=tmp_path / "tuned", **options))
+
+    assert "agree: their embeddings differ by" in judge_agreement(*embedded.runs).message
+    assert tuned.results.scores()["acc"].item() >= AGREEING_SHARE
 
 
 def test_mouse_cells_are_classified_beside_the_baseline(tmp_path):

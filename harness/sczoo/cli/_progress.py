@@ -78,3 +78,13 @@ class TerminalProgress(Progress):
         self._finished += 1
         took = "" if attempt.seconds is None else f" in {attempt.seconds:.1f} s"
         self._say(f"[{self._finished}/{self._to_run}] {activity}: {attempt.status}{took}")
+
+
+class ActivityProgress(TerminalProgress):
+    """Shows only what is under way, for a command that reports on its runs by itself."""
+
+    def planned(self, to_run: int, stored: int) -> None:
+        pass
+
+    def finished(self, activity: str, attempt: Attempt) -> None:
+        self.done(activity)

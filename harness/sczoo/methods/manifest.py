@@ -52,6 +52,21 @@ class WeightFile(BaseModel):
         return next((candidate for candidate in candidates if candidate.is_file()), None)
 
 
+class StandIn(BaseModel):
+    """The `[weights.stand_in]` table: small random weights for `sczoo doctor --gpu`.
+
+    Attributes:
+        command: run in the method's sandbox, it writes the files to `/output`. The model must know
+            the human genes whose symbols are in `/input/genes.txt`, one on each line.
+        params: further changes to `check_params`, with which such a model learns in a short run.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    command: list[str] = Field(min_length=1)
+    params: Params = {}
+
+
 class WeightsSpec(BaseModel):
     """The `[weights]` table: which files a method needs, and their sources.
 
@@ -61,6 +76,7 @@ class WeightsSpec(BaseModel):
         revision: a commit in that repository.
         file_params: parameters that name a file of the user's, which is then mounted beside the
             weights.
+        stand_in: how to make small random weights; see below.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -69,6 +85,7 @@ class WeightsSpec(BaseModel):
     repo: str | None = None
     revision: str | None = None
     file_params: list[str] = []
+    stand_in: StandIn | None = None
 
     @model_validator(mode="after")
     def _downloads_are_pinned(self) -> "WeightsSpec":
@@ -108,8 +125,8 @@ class Manifest(BaseModel):
             a `method.toml`, any parameter is passed on.
         variants: named changes to the parameters, each written as `[variants.NAME]` and run as
             `METHOD@NAME`.
-        check_params: changes to the parameters that suit the small data of `sczoo methods check`,
-            such as few epochs.
+        check_params: changes to the parameters that suit the small data of `sczoo methods check`
+            and `sczoo doctor --gpu`, such as few epochs.
         kit: files of the kit to add, beyond those that its Python code imports.
         stack: the stack that its packages are locked against, and that `--runtime local` installs.
         command: what `--runtime local` starts, in a copy of the method's folder.

@@ -1,22 +1,17 @@
 """Find out whether a method can compute on a GPU: by what its stack states, then by trying."""
 
-import threading
 from typing import Any
 
-from sczoo.atomic import scratch_folder, write_text
-from sczoo.contract import Task
+from sczoo.atomic import write_text
 from sczoo.errors import BuildError, SczooError
 from sczoo.hardware import Gpu
 from sczoo.hashing import hash_json
 from sczoo.methods.build_context import FACTS_FILE, Source, find_stack, stack_names
 from sczoo.methods.discovery import Method
-from sczoo.records import Limits
-from sczoo.runtimes.base import Exit, Launch, Runtime
+from sczoo.runtimes.base import Runtime
 from sczoo.runtimes.commands import OnLine
+from sczoo.runtimes.errands import errand_folder, last_error, run_errand, why_it_failed
 from sczoo_datasets.locations import cache_home
-
-# A driver may first have to compile the framework's code for its card.
-PROBE_SECONDS = 1800
 
 
 def cuda_stack(runtime: Runtime, method: Method) -> Source | None:
@@ -75,42 +70,14 @@ def why_probe_fails(
             runtime.require_space([method])
             image = runtime.build(method, on_line)
         except BuildError as error:
-            return f"{method.name} could not be built for a GPU: {error} {_last_line(error.log)}"
+            return f"{method.name} could not be built for a GPU: {error} {last_error(error.log)}"
         except SczooError as error:
             return str(error)
     on_line(f"computing on {gpu.title}")
-    ended = _run(runtime, method, image, gpu, ["python", "-c", stack.facts.gpu.probe])
+    command = ["python", "-c", stack.facts.gpu.probe]
+    with errand_folder() as work:
+        ended = run_errand(runtime, method, image, command, work, gpu)
     if ended.code != 0:
-        reason = ended.lost or _last_line(ended.log) or f"exit code {ended.code}"
-        return f"{method.name} cannot compute on {gpu.title}: {reason.rstrip('.')}."
+        return f"{method.name} cannot compute on {gpu.title}: {why_it_failed(ended)}."
     write_text(passed, "")
     return None
-
-
-def _run(
-    runtime: Runtime, method: Method, image: dict[str, Any], gpu: Gpu, command: list[str]
-) -> Exit:
-    task = Task(
-        task="cluster",
-        seed=0,
-        n_clusters=None,
-        values="counts",
-        species=None,
-        params={},
-        threads=1,
-        device="gpu",
-    )
-    limits = Limits(timeout=PROBE_SECONDS)
-    with scratch_folder(cache_home() / "gpus") as work:
-        for name in ("input", "output", "tmp"):
-            (work / name).mkdir()
-        return runtime.execute(
-            Launch(method, image, task, work, None, limits, gpu, threading.Event(), command)
-        )
-
-
-def _last_line(log: str) -> str:
-    """The last error that Python names, since PyTorch follows it with lines of advice."""
-    lines = [line.strip() for line in log.splitlines() if line.strip()]
-    errors = [line for line in lines if line.partition(":")[0].endswith("Error")]
-    return next(reversed(errors or lines), "")

@@ -1,6 +1,7 @@
 """Test a method against the contract, on simulated groups that are easy to tell apart."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,25 +23,26 @@ from sczoo_datasets import Dataset, prepare
 
 CELLS, GENES, GROUPS = 240, 300, 3
 RECOVERED = 0.8
+TIMEOUT_SECONDS = 1800
 
 
-def separated_groups() -> Dataset:
+def separated_groups(n_cells: int = CELLS) -> Dataset:
     """Poisson counts under real human gene names; each group has its own high genes."""
     random = np.random.default_rng(0)
-    groups = np.arange(CELLS) % GROUPS
+    groups = np.arange(n_cells) % GROUPS
     is_marker = random.integers(2 * GROUPS, size=GENES) == np.arange(GROUPS)[:, None]
     means = random.gamma(2, 0.25, GENES) * np.where(is_marker, 12, 1)
-    counts = random.poisson(means[groups] * random.lognormal(0, 0.2, (CELLS, 1)))
-    names = [f"cell-{row}" for row in range(CELLS)]
-    cells = {"name": names, "original_name": names, "source_row": np.arange(CELLS)}
+    counts = random.poisson(means[groups] * random.lognormal(0, 0.2, (n_cells, 1)))
+    names = [f"cell-{row}" for row in range(n_cells)]
+    cells = {"name": names, "original_name": names, "source_row": np.arange(n_cells)}
     cells["label"] = [f"group-{group}" for group in groups]
-    cells["batch"] = [f"batch-{row % 2}" for row in range(CELLS)]
+    cells["batch"] = [f"batch-{row % 2}" for row in range(n_cells)]
     return Dataset(
         name="separated-groups",
         matrix=sparse.csr_matrix(counts, dtype=np.float32),
         cells=pd.DataFrame(cells),
         genes=prepare("pbmc68k-small").genes.head(GENES),
-        spatial=random.normal(size=(CELLS, 2)) + 5 * groups[:, None],
+        spatial=random.normal(size=(n_cells, 2)) + 5 * groups[:, None],
         values="counts",
         species="human",
         content_hash=hash_json(counts.tolist()),
@@ -48,7 +50,7 @@ def separated_groups() -> Dataset:
     )
 
 
-def _with_values(dataset: Dataset, accepted: list[str]) -> Dataset:
+def with_values(dataset: Dataset, accepted: Sequence[str]) -> Dataset:
     if "counts" in accepted:
         return dataset
     values = dataset.matrix.toarray()
@@ -74,7 +76,7 @@ def check_method(
     method = find_method(name, list_methods(methods_dirs))
     if not method.manifest.tasks or not method.manifest.values:
         raise SczooError(f"The method.toml of {name} lists no `tasks` or no `values`.")
-    dataset = _with_values(separated_groups(), list(method.manifest.values))
+    dataset = with_values(separated_groups(), method.manifest.values)
     findings = []
     for task in method.manifest.tasks:
         with tempfile.TemporaryDirectory(prefix="sczoo-check-") as folder:
@@ -85,20 +87,20 @@ def check_method(
                 methods_dirs=methods_dirs,
                 runtime=runtime,
                 weights=weights,
-                timeout=1800,
+                timeout=TIMEOUT_SECONDS,
                 out=Path(folder, "first"),
             )
             outcome = run(request, progress)
             (first,) = outcome.runs
-            findings.append(_judge_status(first))
+            findings.append(judge_status(first))
             if first.status == "ok":
                 findings.append(_judge_score(task, outcome.results.scores().iloc[0]))
                 (second,) = run(replace(request, out=Path(folder, "second")), progress).runs
-                findings.append(_judge_repeat(first, second, method.manifest))
+                findings.append(judge_repeat(first, second, method.manifest))
     return findings
 
 
-def _judge_status(made: Run) -> Check:
+def judge_status(made: Run) -> Check:
     if made.status != "ok":
         lines = [f"{made.status}: {made.cause}", *(f"| {line}" for line in log_tail(made))]
         lines += [f"Try: {remedy}"] if (remedy := advice(made)) else []
@@ -117,9 +119,9 @@ def _judge_score(task: str, scores: pd.Series) -> Check:
     return Check(None, f"It misses {GROUPS} separate groups ({score}). Are the rows in order?")
 
 
-def _judge_repeat(first: Run, second: Run, manifest: Manifest) -> Check:
+def judge_repeat(first: Run, second: Run, manifest: Manifest) -> Check:
     if second.status != "ok":
-        return _judge_status(second)
+        return judge_status(second)
     if not manifest.repeatable:
         return Check(None, "Its method.toml says that the same seed may give other labels.")
     if first.labels().equals(second.labels()):

@@ -19,6 +19,10 @@ from sczoo_datasets.locations import cache_home
 
 RESULTS_SPACE_GB = 2
 MEMORY_GB = 8
+DRIVER_ADVICE = (
+    "If there is one, install NVIDIA's driver until `nvidia-smi` lists it, and check "
+    "CUDA_VISIBLE_DEVICES."
+)
 
 
 def diagnose(out: Path = Path("results")) -> Iterator[Check]:
@@ -106,16 +110,12 @@ def _memory(runtime: Runtime) -> Check:
 
 def _gpus(runtime: Runtime, gpus: list[Gpu]) -> Iterator[Check]:
     if not gpus:
-        yield Check(
-            None,
-            "No GPU, so all methods run on the CPU. If there is one, install NVIDIA's driver "
-            "until `nvidia-smi` lists it, and check CUDA_VISIBLE_DEVICES.",
-        )
+        yield Check(None, f"No GPU, so all methods run on the CPU. {DRIVER_ADVICE}")
     for gpu in gpus:
-        yield _gpu(runtime, gpu)
+        yield check_card(runtime, gpu)
 
 
-def _gpu(runtime: Runtime, gpu: Gpu) -> Check:
+def check_card(runtime: Runtime, gpu: Gpu) -> Check:
     title = f"GPU {gpu.index}: {gpu.name}, driver {gpu.driver}."
     stacks = [find_stack(name, device="gpu") for name in stack_names()]
     reasons = [why_stack_rules_out(stack, gpu) for stack in stacks if stack.facts.gpu]

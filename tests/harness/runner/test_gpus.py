@@ -1,4 +1,3 @@
-import os
 import shutil
 from itertools import pairwise
 
@@ -11,34 +10,7 @@ from sczoo.hardware import visible_gpus
 from sczoo.runtimes.docker import DockerRuntime
 from support import REPOSITORY, TEST_METHODS, cli, write_cells
 
-NVIDIA_SMI = """#!/bin/sh
-case "$1" in
-  -L) printf '{tree}' ;;
-  *compute_cap) {refusal} printf '{rows}' ;;
-  *) printf '{rows}' | cut -d, -f1-4 ;;
-esac
-"""
-
-
-@pytest.fixture(autouse=True)
-def cards(tmp_path, monkeypatch):
-    """A driver that lists cards which do not exist: four, until it is given others."""
-
-    def install(*models, driver="550.1", tree="", tells_capability=True):
-        rows = "".join(
-            f"{index}, GPU-000{index}, {name}, {driver}, {capability}\n"
-            for index, (name, capability) in enumerate(models)
-        )
-        refusal = "" if tells_capability else "exit 2;"
-        program.write_text(NVIDIA_SMI.format(rows=rows, tree=tree, refusal=refusal))
-        program.chmod(0o755)
-
-    program = tmp_path / "bin/nvidia-smi"
-    program.parent.mkdir()
-    install(*[("Test card", 8.0)] * 4)
-    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    return install
+pytestmark = pytest.mark.usefixtures("cards")
 
 
 @pytest.fixture
