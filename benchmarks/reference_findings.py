@@ -137,7 +137,7 @@ class SuiteFindings:
         if closest.interval:
             low, high = (100 * end for end in closest.interval)
             sentences.append(
-                f"Its lead over the strongest of them, `{closest.rival}`, is "
+                f"It fares worst against `{closest.rival}`, with a lead of "
                 f"{100 * closest.lead:+z.1f} ARI points (95% interval {low:+z.1f} to {high:+z.1f})."
             )
         return " ".join(sentences)
@@ -192,7 +192,8 @@ class SuiteFindings:
     def table(self) -> str:
         table = standings_table(self.leader)
         grid = markdown(table.columns, ([cell.text for cell in row] for row in table.cells()))
-        missing = missing_sentences(self.leader.unranked, self.leader.datasets)
+        listed = [other for other in self.leader.unranked if other.method in self.suite.methods]
+        missing = missing_sentences(listed, self.leader.datasets)
         mixing = MIXING_EXPLAINED if self.suite.mixing else ""
         own = suite_notes(self.suite, ranked_datasets(self.runs, self.suite))
         notes = " ".join(filter(None, [*own, mixing, *missing]))
@@ -219,9 +220,12 @@ class SuiteFindings:
         )
 
     def coverage(self, method: str) -> str:
+        # Suites share datasets, so a method may have rows where nobody asked for them.
+        if method not in self.suite.methods and method not in self.contenders:
+            return ""
         own = self.runs[self.runs["method"] == method]
         if own.empty:
-            return "none" if method in self.suite.methods else ""
+            return "none"
         skipped = own.loc[own["status"] == NOT_APPLICABLE, "dataset"].nunique()
         seeds = own[own["status"] != NOT_APPLICABLE].groupby("dataset").size()
         if own["dataset"].nunique() < len(self.suite.datasets):

@@ -27,7 +27,12 @@ def ranked_datasets(runs: pd.DataFrame, suite: Suite) -> list[str]:
     """A method that applies to most of a suite keeps its place, at the cost of the few others."""
     skipped = runs[runs["status"] == NOT_APPLICABLE].drop_duplicates(["method", "dataset"])
     is_few = skipped.groupby("method")["dataset"].transform("size") < FEW * len(suite.datasets)
-    return [name for name in suite.datasets if name not in set(skipped["dataset"][is_few])]
+    return _without(suite.datasets, skipped[is_few])
+
+
+def _without(datasets: Sequence[str], rows: pd.DataFrame) -> list[str]:
+    left_out = set(rows["dataset"])
+    return [name for name in datasets if name not in left_out]
 
 
 def assess(
@@ -37,7 +42,7 @@ def assess(
     own = runs[runs["method"] == method]
     skipped = own[own["status"] == NOT_APPLICABLE].drop_duplicates("dataset")
     shared = ranked_datasets(runs, suite)
-    datasets = [name for name in shared if name not in set(skipped["dataset"])]
+    datasets = _without(shared, skipped)
     if not datasets:
         raise SczooError(f"{method} applies to no dataset of {suite.name}. {own['cause'].iloc[0]}")
     board = board_of(runs, datasets)
