@@ -64,6 +64,14 @@ def visible_gpus(wanted: Sequence[str] = ()) -> list[Gpu]:
     return [gpu for gpu in gpus if not wanted or any(_is_named(gpu, name) for name in wanted)]
 
 
+def shareable_memory(gpu: Gpu) -> int:
+    """Its free bytes, or 0 if it admits only one process or the driver does not say."""
+    query, form = "--query-gpu=compute_mode,memory.free", "--format=csv,noheader,nounits"
+    answer = _ask_driver(query, form, f"--id={gpu.uuid}")
+    free = re.search(r"^Default, (\d+)$", answer, re.MULTILINE)
+    return int(free[1]) * 2**20 if free else 0
+
+
 def _is_named(gpu: Gpu, name: str) -> bool:
     by_uuid = name.startswith(("GPU-", "MIG-")) and gpu.uuid.startswith(name)
     return by_uuid or name in (gpu.index, gpu.index.partition(":")[0])

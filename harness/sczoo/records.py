@@ -88,6 +88,7 @@ class Attempt(BaseModel, frozen=True):
     image: dict[str, Any] = {}
     weights: dict[str, Any] = {}
     hardware: dict[str, Any] = {}
+    shared_gpu: bool = False
     sczoo: str
 
 

@@ -42,7 +42,7 @@ def _percent(row: dict[str, Any], metric: str) -> str:
 def _remarks(row: dict[str, Any], *, given_number: bool) -> str:
     remarks = {
         "given k": given_number,
-        "GPU": row["device"] == "gpu",
+        "shared GPU" if row["shared_gpu"] else "GPU": row["device"] == "gpu",
         "not isolated": not row["isolated"],
         "emulated": row["emulated"],
         "designed on this data": row["designed_on"],

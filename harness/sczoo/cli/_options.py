@@ -74,7 +74,7 @@ params_option = click.option(
 )
 _PLACEMENT = [
     *("weights", "runtime", "executor", "partition", "account", "jobs"),
-    *("device", "gpus", "timeout", "memory", "retry"),
+    *("device", "gpus", "runs_per_gpu", "timeout", "memory", "retry"),
 ]
 placement_options = run_options(*_PLACEMENT)
 execution_options = run_options("methods_dirs", "images", "threads", *_PLACEMENT, "out")

@@ -137,8 +137,10 @@ def _own_scores(
     if not wanted:
         raise SczooError(unknown_name("metric", metrics[0], OWN_MEASURES))
     kept = [column for column in table.columns if column in wanted]
-    table = table[["dataset", "method", "variant", "seed", "status", *kept]]
     notes = [f"Only the task '{task}' is ranked."] if len(tasks) > 1 else []
+    if "seconds" in wanted and any(fold(mark) == "true" for mark in table.get("shared_gpu", [])):
+        notes.append("Some runs shared a GPU, which lengthened their seconds.")
+    table = table[["dataset", "method", "variant", "seed", "status", *kept]]
     return table.rename(columns={score: score.upper() for score in {*kept} - OWN_COSTS}), notes
 
 

@@ -58,6 +58,7 @@ def store_derived(
                 seconds=seconds if parents else None,
                 peak_mb=max((s.peak_mb for s in sources if s.peak_mb), default=None),
                 isolated=bool(sources) and all(source.isolated for source in sources),
+                shared_gpu=any(source.shared_gpu for source in sources),
             )
             store_attempt(store, attempt, "", output)
     series = Series(

@@ -23,10 +23,12 @@ COLUMNS = [
     *("dataset", "dataset_hash", "task", "method", "variant", "labelling", "seed", "status"),
     *("n_cells", "n_clusters_given", "n_clusters", *METRICS, "seconds", "peak_mb", "run_id"),
     *("family", "n_scored", "cpu_seconds", "threads", "device", "runtime", "isolated", "emulated"),
-    *("image", "parents", "designed_on", "cause"),
+    *("image", "parents", "designed_on", "cause", "shared_gpu"),
 ]
 WHOLE_NUMBERS = ["seed", "n_cells", "n_clusters_given", "n_clusters", "n_scored", "threads"]
 FRACTIONS = [*METRICS, "seconds", "peak_mb", "cpu_seconds"]
+# A `scores.csv` of an earlier release may lack one of these.
+MARKS = ["emulated", "designed_on", "shared_gpu"]
 
 
 def score_table(runs: Iterable[Run]) -> pd.DataFrame:
@@ -60,6 +62,7 @@ def _describe(run: Run) -> dict[str, Any]:
     if attempt := run.attempt:
         row |= attempt.model_dump(include={"seconds", "cpu_seconds", "peak_mb", "isolated"})
         row |= {
+            "shared_gpu": attempt.shared_gpu,
             "n_clusters_given": attempt.recipe.n_clusters,
             "threads": attempt.limits.threads,
             "device": attempt.recipe.device,
@@ -119,7 +122,7 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
             ].to_dict()
             | {"seeds": len(runs), "ok": len(ok), "peak_mb": ok["peak_mb"].max()}
             | {"isolated": not runs["isolated"].eq(other=False).any()}
-            | runs[["emulated", "designed_on"]].eq(other=True).any().to_dict()
+            | runs.reindex(columns=MARKS).eq(other=True).any().to_dict()
             | {"failures": ", ".join(f"{count} {status}" for status, count in others.items())}
             | ok[[*METRICS, "n_clusters", "seconds"]].astype(float).mean().to_dict()
             | ok[METRICS].std().add_suffix("_sd").to_dict()

@@ -74,7 +74,9 @@ def execute_job(
     *,
     gpu: Gpu | None,
     stop: threading.Event,
+    shared: threading.Event | None = None,
 ) -> Attempt:
+    """`shared` is set as soon as another run is on the same GPU."""
     with _claim(store, job.run_id, stop):
         if job.is_answered(store) and (earlier := store.counting_attempt(job.run_id)):
             return earlier[0]
@@ -110,6 +112,7 @@ def execute_job(
                 image=image | ended.sandbox,
                 weights=job.weights_record,
                 hardware=_describe_place(gpu),
+                shared_gpu=shared is not None and shared.is_set(),
             )
             store_attempt(store, attempt, ended.log, output)
         except BaseException:

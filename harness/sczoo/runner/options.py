@@ -86,6 +86,7 @@ class RunOptions(_Checked):
     jobs: Annotated[Count | None, Flag("Runs at a time. Default: cores / threads.", "N")] = None
     device: DeviceChoice = None
     gpus: Annotated[Sequence[str], Flag("Use only these GPUs.", "1,3", read=split_commas)] = ()
+    runs_per_gpu: Annotated[Count, Flag("Let up to this many runs share a GPU.", "N")] = 1
     timeout: Timeout = None
     memory: Memory = None
     limits: Mapping[str, MethodLimits] = field(default_factory=dict)
@@ -102,6 +103,8 @@ class RunOptions(_Checked):
                 raise SczooError(f"--{name} {value!r} is not a name that Slurm uses.")
         if self.executor == "slurm" and self.gpus:
             raise SczooError("Slurm chooses the GPUs: give --device gpu instead of --gpus.")
+        if self.executor == "slurm" and self.runs_per_gpu > 1:
+            raise SczooError("Slurm gives each run a GPU of its own: leave out --runs-per-gpu.")
         if self.executor != "slurm" and (self.partition or self.account or not self.wait):
             raise SczooError("--partition, --account and --no-wait need --executor slurm.")
 

@@ -92,8 +92,13 @@ class Plan:
         return job is not None and not job.is_answered(self.store)
 
 
+def is_crowded_out(attempt: Attempt) -> bool:
+    """Whether it failed in a way that the other runs on its GPU may have caused."""
+    return attempt.shared_gpu and attempt.status in ("gpu-out-of-memory", "timeout")
+
+
 def needs_attempt(earlier: Attempt | None, limits: Limits, *, retry: bool) -> bool:
-    if earlier is None:
+    if earlier is None or is_crowded_out(earlier):
         return True
     if earlier.status in ("ok", "not-applicable"):
         return False

@@ -12,12 +12,14 @@ from sczoo.hardware import Gpu
 from sczoo.progress import Progress
 from sczoo.records import Attempt
 from sczoo.runner.execute import execute_job, store_failure
-from sczoo.runner.plan import Job, Plan
+from sczoo.runner.plan import Job, Plan, is_crowded_out
+from sczoo.runner.seating import WHOLE_GPU, Seat, Seating
 from sczoo.runtimes.base import StoppedError
 from sczoo.runtimes.commands import OnLine, reporting
 
 BUILDS_AT_ONCE = 3
-# Without --memory, a run is expected to need this much plus a multiple of its input file.
+# On a GPU, and on the machine without --memory, a run is expected to need this much plus a multiple
+# of its input file.
 BASE_MEMORY = 2**30
 INPUT_MULTIPLE = 8
 
@@ -87,43 +89,62 @@ def run_in_pool(plan: Plan, images: Images, progress: Progress, *, max_jobs: int
         return
     cores, memory = plan.runtime.capacity()
     slots = max_jobs or cores
-    needs = {job.run_id: _expected_memory(plan, job, memory) for job in waiting}
-    free_gpus = list(plan.gpus)
-    running: dict[Future[Attempt], tuple[Job, Gpu | None]] = {}
+    needs = {job.run_id: _expected_memory(plan, job) for job in waiting}
+    host_needs = {job.run_id: _host_memory(job, needs[job.run_id], memory) for job in waiting}
+    seating = Seating(plan.gpus, plan.options.runs_per_gpu, progress)
+    running: dict[Future[Attempt], tuple[Job, Seat | None]] = {}
 
-    def gpus_for(job: Job) -> list[Gpu]:
+    def gpu_for(job: Job) -> Gpu | None:
         suited = plan.gpus_by_method.get(job.method, plan.gpus)
-        return [gpu for gpu in free_gpus if gpu in suited] if job.task.device == "gpu" else []
+        return seating.find(suited, needs[job.run_id]) if job.task.device == "gpu" else None
 
     def fits(job: Job) -> bool:
-        in_use = sum(needs[other.run_id] for other, _ in running.values())
-        has_device = job.task.device == "cpu" or bool(gpus_for(job))
+        in_use = sum(host_needs[other.run_id] for other, _ in running.values())
+        has_memory = in_use + host_needs[job.run_id] <= memory
+        has_device = job.task.device == "cpu" or gpu_for(job) is not None
         busy = sum(other.limits.threads for other, _ in running.values())
         has_cores = len(running) < max_jobs if max_jobs else busy + job.limits.threads <= cores
-        return (has_cores or not running) and has_device and in_use + needs[job.run_id] <= memory
+        return (has_cores or not running) and has_device and has_memory
+
+    def start(job: Job) -> None:
+        gpu = gpu_for(job)
+        seat = seating.take(gpu, needs[job.run_id]) if gpu else None
+        progress.working(job.title)
+        image = images[job.recipe.source_hash]
+        shared = seat.shared if seat else None
+        future = threads.submit(
+            execute_job, plan.store, plan.runtime, job, image, gpu=gpu, stop=stop, shared=shared
+        )
+        running[future] = job, seat
+
+    def finish(job: Job, seat: Seat | None, attempt: Attempt) -> None:
+        if seat:
+            seating.leave(seat)
+        if is_crowded_out(attempt):
+            progress.done(job.title)
+            progress.note(f"{job.title}: {attempt.status} on a shared GPU, so it is tried alone.")
+            needs[job.run_id] = WHOLE_GPU
+            waiting.append(job)
+            return
+        progress.finished(job.title, attempt)
+        if attempt.status == "lost":  # Rather than lose every other run in turn.
+            plan.runtime.require_answer()
 
     with _stoppable_threads(slots) as (threads, stop):
         while waiting or running:
             while job := next(filter(fits, waiting), None):
                 waiting.remove(job)
-                if gpu := next(iter(gpus_for(job)), None):
-                    free_gpus.remove(gpu)
-                progress.working(job.title)
-                image = images[job.recipe.source_hash]
-                future = threads.submit(
-                    execute_job, plan.store, plan.runtime, job, image, gpu=gpu, stop=stop
-                )
-                running[future] = job, gpu
+                start(job)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                ended, gpu = running.pop(future)
-                free_gpus += [gpu] if gpu else []
-                progress.finished(ended.title, attempt := future.result())
-                if attempt.status == "lost":  # Rather than lose every other run in turn.
-                    plan.runtime.require_answer()
+                finish(*running.pop(future), future.result())
 
 
-def _expected_memory(plan: Plan, job: Job, total: int) -> int:
+def _expected_memory(plan: Plan, job: Job) -> float:
+    input_bytes = plan.store.input_file(job.recipe.input_hash).stat().st_size
+    return BASE_MEMORY + INPUT_MULTIPLE * input_bytes
+
+
+def _host_memory(job: Job, expected: float, total: int) -> float:
     if job.limits.memory and job.limits.memory < total:
         return job.limits.memory
-    input_bytes = plan.store.input_file(job.recipe.input_hash).stat().st_size
-    return min(total, BASE_MEMORY + INPUT_MULTIPLE * input_bytes)
+    return min(total, expected)

@@ -166,8 +166,9 @@ def _cost(run: Run) -> dict[str, Any]:
         ("CPU (s)", attempt.cpu_seconds),
         ("Peak (MB)", attempt.peak_mb),
     ]
+    device = "shared GPU" if attempt.shared_gpu else attempt.recipe.device.upper()
     return (
-        {"Method": run.method, "Device": attempt.recipe.device.upper()}
+        {"Method": run.method, "Device": device}
         | stages
         | {name: float("nan") if value is None else value for name, value in totals}
     )

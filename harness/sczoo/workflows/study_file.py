@@ -81,7 +81,7 @@ def _table_of_options(names: Iterable[str]) -> Any:
 _LIMIT_KEYS = [limit.name for limit in fields(MethodLimits)]
 PLAIN_KEYS = {
     *("seeds", "task", "n_clusters", "runtime", "executor", "partition", "account", "jobs"),
-    *_LIMIT_KEYS,
+    *("runs_per_gpu", *_LIMIT_KEYS),
 }
 _Limits: Any = _table_of_options(_LIMIT_KEYS)
 _PlainKeys: Any = _table_of_options(sorted(PLAIN_KEYS))

@@ -8,7 +8,7 @@ from sczoo.page.blocks import Block, Facts, Note, Section, Switch
 from sczoo.page.charts import Chart
 from sczoo.page.palette import family_colour
 from sczoo.page.tables import Cell, Table, mark_best, number, one_line, percent
-from sczoo.page.wording import counted
+from sczoo.page.wording import counted, listing
 from sczoo.records import family_title
 from sczoo.report.data import ALL_DATASETS, ReportData
 from sczoo.report.figures.overview import COST_SIZE, COSTS, draw_costs
@@ -78,6 +78,7 @@ def _all_datasets(scored: pd.DataFrame) -> list[Block]:
         **{name: (name, "max") for name in ("peak_mb", "emulated", "n_clusters_given")},
         isolated=("isolated", "all"),
         designed_on=("designed_on", "any"),
+        shared_gpu=("shared_gpu", "any"),
         devices=("device", "nunique"),
         datasets=("ari", "count"),
         failures=("failures", lambda texts: "; ".join(filter(None, texts))),
@@ -152,6 +153,8 @@ def _table(
     caption += READING if metrics else READING[READING.index("“Given k”") :]
     if not rows["isolated"].all():
         caption += " “Not isolated”: made outside a container, so it could have seen the labels."
+    if rows["shared_gpu"].any():
+        caption += " “Shared GPU”: other runs were on its GPU, which lengthens its time."
     if rows["designed_on"].any():
         caption += " “Designed on this data”: its settings were chosen with these labels in view."
     return Table(name, title, list(columns), body, caption + label_blind_note(body))
@@ -160,7 +163,7 @@ def _table(
 def _remarks(series: Any) -> str:
     remarks = {
         "given k": pd.notna(series.n_clusters_given),
-        "GPU": series.device == "gpu",
+        "shared GPU" if series.shared_gpu else "GPU": series.device == "gpu",
         "CPU and GPU": series.device == "mixed",
         "not isolated": not series.isolated,
         "emulated": series.emulated,
@@ -177,6 +180,8 @@ def _cost_chart(name: str, rows: pd.DataFrame) -> list[Block]:
     if shown.empty:
         return []
     caption = "Up and to the left is better. Lines span one sd over seeds."
+    if shared := rows.loc[rows["shared_gpu"], "title"].tolist():
+        caption += f" Sharing a GPU lengthened the times of {listing(shared)}."
     if (rows["family"] == "imported").any():
         caption += " Imported labels have no measured cost, and are not shown."
     return [

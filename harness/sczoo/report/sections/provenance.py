@@ -69,6 +69,7 @@ def _origin(run: Run, attempt: Attempt) -> list[Any]:
     made_from = f"from {', '.join(recipe.parents)}" if recipe.parents else ""
     settings = {"parameters": recipe.params, "n_clusters": recipe.n_clusters, "notes": run.info()}
     machine = str(hardware.get("gpu") or hardware.get("cpu") or "")
+    device = "shared gpu" if attempt.shared_gpu else recipe.device
     return [
         Cell(recipe.source_hash[:HASH_CHARACTERS], note=f"sczoo {attempt.sczoo}"),
         Cell(
@@ -82,7 +83,7 @@ def _origin(run: Run, attempt: Attempt) -> list[Any]:
         ),
         Cell("unknown", mark="muted")
         if recipe.runtime == "imported"
-        else Cell(machine, note=f"{recipe.device}, threads: {attempt.limits.threads}"),
+        else Cell(machine, note=f"{device}, threads: {attempt.limits.threads}"),
         f"{attempt.finished:%Y-%m-%d %H:%M}",
         Cell(more=json.dumps(settings, ensure_ascii=False)[:NOTE_CHARACTERS]),
     ]
