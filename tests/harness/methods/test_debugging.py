@@ -28,9 +28,11 @@ def test_a_shell_has_a_runs_files_and_returns_its_exit_code(tmp_path, runtime):
 @pytest.mark.docker
 def test_a_shell_has_a_runs_limits(tmp_path):
     look = "cd /sys/fs/cgroup; cat memory.max memory/memory.limit_in_bytes; ls /sys/class/net"
+    # Docker relays the two streams apart, so a figure could land in the middle of an error's line.
+    typed = f"exec 2>&1; {look}; touch /new"
     options = ["--data", write_cells(tmp_path), "--memory", "256M"]
 
-    said = sczoo("methods", "shell", "random", *options, "--", "sh", "-c", f"{look}; touch /new")
+    said = sczoo("methods", "shell", "random", *options, "--", "sh", "-c", typed)
 
     assert {str(256 * 2**20), "lo"} <= set(said.stdout.split())
     assert "eth0" not in said.stdout
