@@ -47,6 +47,22 @@ def _wrapped(text: str, first: str = "") -> str:
     return "\n".join(lines) + "\n"
 
 
+def cost_of_runs(runs: pd.DataFrame) -> str:
+    """The CPU time of all runs, and whose times are from another processor than most."""
+    hours = runs["cpu_seconds"].sum() / 3600
+    text = f"These {len(runs):,} runs took {hours:.2f} CPU hours, each on one thread."
+    counts = runs.loc[runs["processor"] != "", "processor"].value_counts()
+    if len(counts) == 1:
+        text += f" The processor was {counts.index[0]}."
+    elif len(counts) > 1:
+        text += f" The processor was {counts.index[0]} for {counts.iloc[0]:,} of them"
+        for processor, count in counts.iloc[1:].items():
+            methods = runs.loc[runs["processor"] == processor, "method"].unique()
+            text += f", and {processor} for {count:,} ({_names(methods)})"
+        text += ". Times from different processors compare only roughly."
+    return text
+
+
 def _close_rivals(part: SuitePart) -> str:
     if len(part.close) == len(part.places) - 1:
         return "all of them"
@@ -288,8 +304,4 @@ class ReferenceFindings:
         made = runs[runs["status"] != NOT_APPLICABLE]
         if made.empty:
             return table
-        sentence = (
-            f"These {len(made):,} runs took {made['cpu_seconds'].sum() / 3600:.2f} CPU hours, each "
-            f"on one thread of this processor: {listing(sorted(set(made['processor']) - {''}))}."
-        )
-        return f"{table}\n{_wrapped(sentence)}"
+        return f"{table}\n{_wrapped(cost_of_runs(made))}"

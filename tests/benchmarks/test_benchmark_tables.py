@@ -14,7 +14,7 @@ import growth
 import leaderboard
 import sczoo
 from devices import device_table
-from reference_findings import ReferenceFindings
+from reference_findings import ReferenceFindings, cost_of_runs
 from references import DATASET, original_runs, paper_methods
 from sczoo.comparing.reference import ReferenceResults
 from speed import speed_table
@@ -37,6 +37,17 @@ def test_the_leaderboard_and_the_readme_say_what_the_references_rows_show():
         text = page.read_text(encoding="utf-8")
         assert text == leaderboard.with_passages(page, passages), "Run `make leaderboard`."
         assert passages["headline"] in text or passages["findings"] in text
+
+
+def test_the_leaderboard_says_whose_times_are_from_another_processor():
+    runs = pd.DataFrame({"method": ["pca", "dec", "dec", "sc3"], "cpu_seconds": 1800.0})
+    assert cost_of_runs(runs.assign(processor=["EPYC", "EPYC", "EPYC", ""])) == (
+        "These 4 runs took 2.00 CPU hours, each on one thread. The processor was EPYC."
+    )
+    assert cost_of_runs(runs.assign(processor=["EPYC", "Xeon", "EPYC", ""])).endswith(
+        "The processor was EPYC for 2 of them, and Xeon for 1 (`dec`). "
+        "Times from different processors compare only roughly."
+    )
 
 
 def test_the_shipped_study_names_the_shipped_scores():
