@@ -173,9 +173,12 @@ class SuiteFindings:
             for found in analysis.benchmarks.values()
         )
         agreement = analysis.agreement_reranked
+        placed = f"the {len(shared)} of its 14 methods that have a place here"
+        if len(shared) == len(paper_methods()):
+            placed = "all 14 of its methods"
         return (
             f"**Our order and scCluBench's have a Spearman correlation of {agreement.mean:+z.2f}** "
-            f"on the {len(shared)} of its 14 methods that have a place here; random orders reach "
+            f"on {placed}; random orders reach "
             f"that {agreement.chance:.0%} of the time. By mean rank over ACC, NMI and ARI, the "
             f"paper's order on its own datasets is {paper}; ours is {ours}."
         )
@@ -193,7 +196,11 @@ class SuiteFindings:
             return f"`{entrant.method}` ({counted(round(entrant.cpu_seconds), 'CPU second')} a run)"
 
         sentences = []
-        if finding := [entrant for entrant in unbeaten if not entrant.given_k]:
+        if not unbeaten[0].given_k:
+            sentences.append(
+                f"Whether or not you know the number of types, start with {named(unbeaten[0])}."
+            )
+        elif finding := [entrant for entrant in unbeaten if not entrant.given_k]:
             sentences.append(
                 f"If you do not know the number of types, start with {named(finding[0])}."
             )
