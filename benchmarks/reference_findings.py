@@ -195,17 +195,18 @@ class SuiteFindings:
         def named(entrant: Entrant) -> str:
             return f"`{entrant.method}` ({counted(round(entrant.cpu_seconds), 'CPU second')} a run)"
 
+        best = unbeaten[0]
         sentences = []
-        if not unbeaten[0].given_k:
+        if best.given_k:
+            if finding := [entrant for entrant in unbeaten if not entrant.given_k]:
+                sentences.append(
+                    f"If you do not know the number of types, start with {named(finding[0])}."
+                )
+            sentences.append(f"If you know it, start with {named(best)}.")
+        else:
             sentences.append(
-                f"Whether or not you know the number of types, start with {named(unbeaten[0])}."
+                f"Whether or not you know the number of types, start with {named(best)}."
             )
-        elif finding := [entrant for entrant in unbeaten if not entrant.given_k]:
-            sentences.append(
-                f"If you do not know the number of types, start with {named(finding[0])}."
-            )
-        if unbeaten[0].given_k:
-            sentences.append(f"If you know it, start with {named(unbeaten[0])}.")
         cheapest = min(unbeaten, key=lambda entrant: entrant.cpu_seconds)
         sentences.append(
             f"The cheapest method that no other is shown to beat is {named(cheapest)}."
