@@ -102,8 +102,9 @@ def _by_amount(
     title: str, unit: str, amounts: np.ndarray, span: tuple[float, float] | None = None
 ) -> Json:
     known = np.isfinite(amounts)
-    low, high = span or (amounts[known].min(initial=np.inf), amounts[known].max(initial=-np.inf))
-    if not known.any():
+    if known.any():
+        low, high = span or (amounts[known].min(), amounts[known].max())
+    else:
         low = high = 0
     levels = np.round(LEVELS * np.clip((amounts - low) / ((high - low) or 1), 0, 1))
     return {
