@@ -160,7 +160,7 @@ def cost_sentence(comparison: MethodComparison) -> str:
         f"{own.peak_mb:,.0f} MB; {cheaper} of its {len(rivals)} rivals take less time."
     )
     theirs = sorted({name for entrant in rivals for name in entrant.processors})
-    if theirs != own.processors:
+    if len({*theirs, *own.processors}) > 1:
         sentence += (
             f" Times compare only roughly, since it ran on {listing(own.processors)} and they on "
             f"{listing(theirs)}."

@@ -7,6 +7,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from sczoo.comparing.assessment import assess
+from sczoo.comparing.comparison_page import cost_sentence
 from sczoo.comparing.comparison_page import tests_table as head_to_head
 from sczoo.comparing.reference import RUN_COLUMNS, ReferenceResults
 from sczoo_datasets.catalogue import find_entry
@@ -114,3 +115,18 @@ def test_the_breakdown_finds_a_method_that_wins_only_on_independent_labels():
     assert parts["independent of expression"].leaders == ["mine"]
     assert parts["from a clustering"].leaders == ["other"]
     assert {part.aspect for part in parts.values()} >= {"Labels", "Cells", "Types", "Protocol"}
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs", "is_rough"),
+    [
+        (["EPYC"], ["EPYC"], False),
+        (["EPYC"], ["Xeon"], True),
+        (["EPYC", "Xeon"], ["EPYC", "Xeon"], True),
+    ],
+)
+def test_times_from_several_processors_are_called_rough(own, theirs, is_rough):
+    runs = rows_of(made_up(QUICK, mine=0.6, rival=0.5)).assign(cpu_seconds=1.0, peak_mb=100.0)
+    each = len(QUICK.datasets)
+    runs["processor"] = [*np.resize(own, each), *np.resize(theirs, each)]
+    assert ("only roughly" in cost_sentence(assessed("mine", runs))) == is_rough
