@@ -158,6 +158,20 @@ class SuiteFindings:
             )
         return " ".join(sentences)
 
+    def in_brief(self) -> str:
+        """Who leads and whether Leiden is beaten, for a suite that is not the main one."""
+        found = self.leader
+        text = (
+            f"**On the suite `{found.suite}`**, {counted(len(self.contenders), 'method')} have a "
+            f"result on all {found.datasets} datasets, from {found.studies} studies. "
+            f"`{found.method}` has the best mean rank there, and beats "
+            f"{len(set(found.beats) & set(self.contenders))} of the others."
+        )
+        if self.yardstick.method == STANDARD_METHOD:
+            better = _names(self.yardstick.loses_to) or "no method"
+            text += f" Seurat's Leiden loses to {better}."
+        return text
+
     def against_paper(self) -> str:
         shared = [name for name in self.contenders if name in paper_methods()]
         if len(shared) < FEWEST_FOR_AN_ORDER:
@@ -266,6 +280,7 @@ class ReferenceFindings:
         general = [self.suites[name] for name in GENERAL_SUITES if name in self.suites]
         best = max(general, key=lambda found: len(found.contenders))
         self.main = best if best in self.ranked else None
+        self.beside = [found for found in general if found in self.ranked and found is not best]
 
     def passages(self) -> dict[str, str]:
         """By the name that marks its place in a page."""
@@ -273,8 +288,9 @@ class ReferenceFindings:
         if (main := self.main) is None:
             nothing = "The reference has too few results yet to rank any methods.\n"
             return passages | dict.fromkeys(["headline", "findings", "standings", "parts"], nothing)
-        scope, answers = main.scope(), [main.winner(), main.against_leiden()]
-        findings = [*answers, main.against_paper(), main.advice()]
+        scope = main.scope()
+        findings = [main.winner(), main.against_leiden(), main.against_paper(), main.advice()]
+        findings += [found.in_brief() for found in self.beside]
         figure = "![Mean ranks, and one method's lead over each of the others]({}leaderboard.png)\n"
         tables = [
             f"### On `{found.suite.name}`\n\n{found.table()}"

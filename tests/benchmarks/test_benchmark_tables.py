@@ -39,6 +39,14 @@ def test_the_leaderboard_and_the_readme_say_what_the_references_rows_show():
         assert passages["headline"] in text or passages["findings"] in text
 
 
+def test_the_headline_speaks_of_both_general_suites():
+    findings = ReferenceFindings(ReferenceResults())
+    headline = " ".join(findings.passages()["headline"].split())
+    for name in ("quick", "standard"):
+        assert f"suite `{name}`" in headline
+        assert f"`{findings.suites[name].leader.method}` has the best mean rank" in headline
+
+
 def test_the_leaderboard_says_whose_times_are_from_another_processor():
     runs = pd.DataFrame({"method": ["pca", "dec", "dec", "sc3"], "cpu_seconds": 1800.0})
     assert cost_of_runs(runs.assign(processor=["EPYC", "EPYC", "EPYC", ""])) == (
