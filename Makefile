@@ -7,6 +7,8 @@ PYTHON ?= python3
 
 BIN := .venv/bin
 READY := .venv/.ready
+# The tools print the tables of the benchmarks too.
+TOOL := PYTHONPATH=benchmarks $(BIN)/python
 # Values reach the shell through the environment, so paths may hold spaces and quotes.
 export METHOD DATA SEEDS WEIGHTS LABELS SUITE OUT
 
@@ -29,10 +31,10 @@ compare: $(READY)
 	@$(BIN)/sczoo compare "$$METHOD" --suite "$$SUITE" --out "$$OUT/compare" $(ARGS)
 
 reference: $(READY)
-	$(BIN)/python benchmarks/fill_reference.py $(ARGS)
+	$(TOOL) tools/fill_reference.py $(ARGS)
 
 leaderboard: $(READY)
-	$(BIN)/python benchmarks/leaderboard.py $(ARGS)
+	$(TOOL) tools/leaderboard.py $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
@@ -67,7 +69,7 @@ docs: $(READY)
 	cp site/README.html site/index.html
 
 reference-pages: $(READY)
-	$(BIN)/python benchmarks/reference_pages.py
+	$(TOOL) tools/reference_pages.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -77,7 +79,7 @@ lint: $(READY)
 	$(BIN)/mypy harness metrics datasets
 	$(BIN)/mypy --explicit-package-bases methods/_kit
 	$(BIN)/mypy $(filter-out methods/_kit/%,$(wildcard methods/*/*.py)) \
-		$(wildcard benchmarks/*.py) hatch_build.py docs/conf.py
+		$(wildcard benchmarks/*.py tools/*.py) hatch_build.py docs/conf.py
 	@# Apart, because the folders Dockerfiles/torch and tensorflow would hide those packages.
 	$(BIN)/mypy $(wildcard Dockerfiles/*.py Dockerfiles/*/*.py)
 	Rscript -e 'lints <- lintr::lint_dir("."); print(lints); quit(status = length(lints) > 0)'

@@ -15,9 +15,9 @@ import pandas as pd
 
 from recommendation import print_table
 from sczoo import Results, Run
-from sczoo.recommending.marker_lists import from_database
-from sczoo.recommending.markers import cluster_contrasts
-from sczoo.recommending.names import UNKNOWN, Namer
+from sczoo.clusters.marker_lists import from_database
+from sczoo.clusters.markers import cluster_contrasts
+from sczoo.clusters.names import UNKNOWN, Namer
 from sczoo.records import CONSENSUS
 
 TISSUES = tomllib.loads(Path(__file__).with_name("lineages.toml").read_text(encoding="utf-8"))

@@ -1,6 +1,5 @@
-"""Markdown tables, and their places in the manual."""
+"""Markdown tables of a benchmark's figures."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -18,20 +17,3 @@ def spread(values: pd.Series) -> str:
     if values.count() < 2:
         return f"{values.mean():.1f} (one run)" if values.count() else ""
     return f"{values.mean():.1f} ± {values.std():.1f}"
-
-
-def with_table(page: str, table: str) -> str:
-    """Put the table in the place of the one that has the same headings."""
-    headings = table.partition("\n")[0]
-    text, found = re.subn(
-        rf"^{re.escape(headings)}\n(?:\|.*\n)*", lambda _: table, page, flags=re.M
-    )
-    if found != 1:
-        raise ValueError(f"The page has {found} tables with the headings {headings}")
-    return text
-
-
-def with_passage(page: str, name: str, text: str) -> str:
-    """Put the text between `<!-- NAME -->` and `<!-- end -->`, if the page has them."""
-    pattern = rf"(^<!-- {re.escape(name)} -->\n).*?(^<!-- end -->$)"
-    return re.sub(pattern, lambda found: f"{found[1]}{text}{found[2]}", page, flags=re.M | re.S)

@@ -18,12 +18,12 @@ from matplotlib.figure import Figure
 import sczoo
 from sczoo import Recommendation, Results, Run
 from sczoo.cli._options import run_option
-from sczoo.comparing.reference import ReferenceResults
-from sczoo.page.tables import Table, number
-from sczoo.recommending.advice import EVIDENCE
-from sczoo.recommending.assessment import Judge
-from sczoo.recommending.combining import combine
+from sczoo.clusters.advice import EVIDENCE
+from sczoo.clusters.assessment import Judge
+from sczoo.clusters.combining import combine
+from sczoo.ranking.reference import ReferenceResults
 from sczoo.records import CONSENSUS
+from sczoo.report.page.tables import Table, number
 from sczoo.results.design_split import split
 from sczoo.results.runs import StoredDataset
 from sczoo_datasets import DataOptions

@@ -2,9 +2,5 @@
 
 import lazy_loader
 
-from sczoo._moved import serve_old_paths
-
-serve_old_paths()
-
 # The public names are listed in __init__.pyi and imported on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sczoo.atomic import write_text
+from sczoo_datasets.atomic import write_text
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -130,6 +130,3 @@ def _merge_all(clusters: Clusters, *, by_size: bool) -> list[Merge]:
         separations[[kept, gone]] = separations[:, [kept, gone]] = np.inf
         separations[kept, others] = clusters.separation(kept, others)
     return merges
-
-
-Consensus = Combination  # Its released name.

@@ -16,7 +16,7 @@ import sczoo
 from devices import device_table
 from reference_findings import ReferenceFindings, cost_of_runs
 from references import DATASET, original_runs, paper_methods
-from sczoo.comparing.reference import ReferenceResults
+from sczoo.ranking.reference import ReferenceResults
 from speed import speed_table
 from support import write_cells
 

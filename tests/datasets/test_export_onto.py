@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 import sczoo
 from sczoo.cli import main
-from sczoo.recommending.assessment import Judge
-from sczoo.recommending.combining import store_consensus
-from sczoo.report.maps import umap_of
+from sczoo.clusters.assessment import Judge
+from sczoo.clusters.combining import store_consensus
+from sczoo.clusters.maps import umap_of
 from sczoo_datasets import DataOptions
 from support import data_files as files
 from support.data_files import CELLS, COUNTS, LOG, cells, h5ad

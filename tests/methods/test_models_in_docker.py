@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 from sczoo import Choice, Progress, Request, list_methods, run
+from sczoo.checks.check_method import separated_groups
+from sczoo.checks.device_agreement import AGREEING_SHARE, judge_agreement
+from sczoo.checks.gpu_check import CELLS
+from sczoo.checks.random_weights import random_weights
 from sczoo.methods.build_context import find_stack
 from sczoo.runtimes import open_runtime
 from sczoo.runtimes.images import build_image
-from sczoo.workflows.check_method import separated_groups
-from sczoo.workflows.device_agreement import AGREEING_SHARE, judge_agreement
-from sczoo.workflows.gpu_check import CELLS
-from sczoo.workflows.random_weights import random_weights
 from support import REPOSITORY, sczoo, telltale_cells, write_cells
 
 pytestmark = pytest.mark.docker

@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import sczoo
-from sczoo.workflows.check_method import separated_groups
+from sczoo.checks.check_method import separated_groups
 from sczoo_datasets import prepare
 from support.contract import assert_recovers_groups, installs_packages
 

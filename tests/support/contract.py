@@ -1,7 +1,7 @@
 """What every method must do on simulated groups."""
 
 import sczoo
-from sczoo.workflows.check_method import RECOVERED, separated_groups
+from sczoo.checks.check_method import RECOVERED, separated_groups
 
 METHODS = sczoo.list_methods()
 

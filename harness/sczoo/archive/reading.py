@@ -21,12 +21,12 @@ from sczoo.archive.manifest import (
     ArchiveManifest,
     weights_member,
 )
-from sczoo.atomic import atomically
 from sczoo.errors import SczooError, describe_invalid
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.weights import weights_folder
 from sczoo.progress import Progress
 from sczoo.runtimes.saved import COPY_BYTES, IMAGES, SavedImage
+from sczoo_datasets.atomic import atomically
 
 MOST_MEMBERS = 2_000_000
 MANIFEST_BYTES = 2**29

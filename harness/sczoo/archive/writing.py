@@ -19,7 +19,6 @@ from sczoo.archive.manifest import (
 )
 from sczoo.archive.packer import Packer
 from sczoo.archive.wheel import LOCK, own_wheel
-from sczoo.atomic import PARTIAL_PREFIX, atomically, remove_abandoned, scratch_folder
 from sczoo.errors import SczooError
 from sczoo.methods.weights import weights_folder
 from sczoo.progress import Progress
@@ -32,6 +31,7 @@ from sczoo.results.verifying import verify_results
 from sczoo.runtimes.saved import COPY_BYTES
 from sczoo.runtimes.slurm_queue import look_at_queue
 from sczoo.spreadsheets import write_csv
+from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, remove_abandoned, scratch_folder
 from sczoo_datasets.catalogue import catalogue
 from sczoo_datasets.locations import shipped
 

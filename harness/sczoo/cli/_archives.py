@@ -10,7 +10,7 @@ from sczoo.cli._display import print_failures, print_table
 from sczoo_datasets.limits import format_bytes
 
 if TYPE_CHECKING:
-    from sczoo.workflows.rerun import Rerun
+    from sczoo.archive.rerun import Rerun
 
 
 def print_contents(opening: str, manifest: ArchiveManifest) -> None:

@@ -10,9 +10,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from sczoo.checks.findings import Check
 from sczoo.results.failures import advice, group_by_cause, log_tail, printable_lines
 from sczoo.results.runs import Run
-from sczoo.workflows.findings import Check
 
 if TYPE_CHECKING:
     from sczoo.runner.dispatch import Outcome

@@ -4,9 +4,9 @@ import click
 
 from sczoo.cli._display import print_failures
 from sczoo.cli._tables import echo_lines, echo_table
-from sczoo.sweep import tables
-from sczoo.sweep.fronts import DETAILS_RULE, NO_FRONT, SCALES_DIFFER, Sweep
-from sczoo.sweep.sweeping import SweepOutcome, reassign_suggestions, suggestions_compared
+from sczoo.clusters.sweep.fronts import DETAILS_RULE, NO_FRONT, SCALES_DIFFER, Sweep
+from sczoo.clusters.sweep.sweeping import SweepOutcome, reassign_suggestions, suggestions_compared
+from sczoo.report import sweep_tables as tables
 
 
 def finish_sweep(swept: SweepOutcome) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from sczoo.cli._display import print_table
-from sczoo.page.tables import Table, one_line
+from sczoo.report.page.tables import Table, one_line
 
 
 def echo_table(table: Table) -> None:

@@ -39,8 +39,8 @@ def command(method: str, *, as_json: bool, **options: Any) -> None:
     from sczoo.cli._display import print_failures
     from sczoo.cli._progress import TerminalProgress
     from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.comparing import comparison_page
-    from sczoo.comparing.trial import compare
+    from sczoo.ranking.trial import compare
+    from sczoo.report.rankings import comparison_page
 
     with TerminalProgress() as progress:
         compared = compare(method, progress=progress, **options)

@@ -124,7 +124,7 @@ def show(
     source: str, data_options: "DataOptions", methods_dirs: tuple[Path, ...], *, as_json: bool
 ) -> None:
     """Print what was found in a dataset and decided about it."""
-    from sczoo.workflows.describe import describe
+    from sczoo.runner.describe import describe
     from sczoo_datasets import prepare
 
     found = describe(prepare(source, data_options), methods_dirs)

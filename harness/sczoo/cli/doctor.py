@@ -8,7 +8,7 @@ from sczoo.cli._options import out_option, run_option, run_options
 from sczoo.parsing import split_commas
 
 if TYPE_CHECKING:
-    from sczoo.workflows.findings import Check
+    from sczoo.checks.findings import Check
 
 
 @click.command("doctor")
@@ -30,8 +30,8 @@ def command(out: Path, method: str | None, *, gpu: bool, **options: Any) -> None
     With --gpu, take each GPU-enabled method through a short run on the GPU and on the CPU instead,
     and say whether the two agree and how much faster the GPU is.
     """
+    from sczoo.checks.doctor import diagnose
     from sczoo.cli._display import print_findings
-    from sczoo.workflows.doctor import diagnose
 
     given = {name: value for name, value in options.items() if value}
     if not gpu and (method or given):
@@ -40,8 +40,8 @@ def command(out: Path, method: str | None, *, gpu: bool, **options: Any) -> None
 
 
 def _on_gpu(names: list[str], options: dict[str, Any]) -> Iterator["Check"]:
+    from sczoo.checks.gpu_check import check_on_gpu
     from sczoo.cli._progress import ActivityProgress
-    from sczoo.workflows.gpu_check import check_on_gpu
 
     progress = ActivityProgress()
     findings = check_on_gpu(names, progress=progress, **options)

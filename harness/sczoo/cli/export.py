@@ -56,7 +56,7 @@ def command(out: Path, methods: tuple[str, ...], **options: Any) -> None:
     To keep everything else of your own h5ad file: sczoo export NEW.h5ad --onto MINE.h5ad
     """
     from sczoo import Results
-    from sczoo.workflows.export import export
+    from sczoo.exchange.export import export
     from sczoo_datasets.errors import listing
 
     # A variant's own name may hold commas.

@@ -8,7 +8,7 @@ from sczoo.cli._options import methods_dir_option, out_option, run_option, runti
 from sczoo.parsing import split_commas
 
 if TYPE_CHECKING:
-    from sczoo.workflows.images import ListedImage
+    from sczoo.runner.images import ListedImage
 
 LOG_LINES = 20
 
@@ -39,7 +39,7 @@ def _print_images(images: "list[ListedImage]") -> None:
 @out_option
 def list_command(out: Path, **options: Any) -> None:
     """Show the stacks, and the images that are on this machine."""
-    from sczoo.workflows.images import ImageShelf
+    from sczoo.runner.images import ImageShelf
 
     _print_images(ImageShelf(**options).listed(out))
     click.echo("\nA size includes the stacks beneath the image.")
@@ -53,7 +53,7 @@ def list_command(out: Path, **options: Any) -> None:
 def build_command(names: list[str], device: str | None, **options: Any) -> None:
     """Build these methods or stacks ahead of any run; with no names, every method."""
     from sczoo.cli._progress import TerminalProgress
-    from sczoo.workflows.images import ImageShelf
+    from sczoo.runner.images import ImageShelf
 
     with TerminalProgress() as progress:
         images = ImageShelf(progress=progress, **options)
@@ -72,7 +72,7 @@ def build_command(names: list[str], device: str | None, **options: Any) -> None:
 def push_command(registry: str, names: list[str], **options: Any) -> None:
     """Send the built images, or the named ones, to a registry such as HOST/our-lab."""
     from sczoo.cli._progress import TerminalProgress
-    from sczoo.workflows.images import ImageShelf
+    from sczoo.runner.images import ImageShelf
 
     with TerminalProgress() as progress:
         pushed = ImageShelf(progress=progress, **options).push(registry, names)
@@ -90,8 +90,8 @@ def push_command(registry: str, names: list[str], **options: Any) -> None:
 def prune_command(out: Path, *, everything: bool, yes: bool, **options: Any) -> None:
     """Remove the images that neither the methods nor the results folder use."""
     from sczoo.cli._progress import TerminalProgress
-    from sczoo.page.wording import counted
-    from sczoo.workflows.images import ImageShelf
+    from sczoo.runner.images import ImageShelf
+    from sczoo.wording import counted
 
     images = ImageShelf(progress=TerminalProgress(), **options)
     if not (unused := images.prunable(out, everything=everything)):

@@ -18,9 +18,9 @@ def command(marker_options: "MarkerOptions", out: Path) -> None:
     from sczoo import Results, measure_runs
     from sczoo.cli._progress import TerminalProgress
     from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.sweep.fronts import SCALES_DIFFER
-    from sczoo.sweep.measuring import main_labellings
-    from sczoo.sweep.tables import LEGEND, measures_table
+    from sczoo.clusters.sweep.fronts import SCALES_DIFFER
+    from sczoo.clusters.sweep.measuring import main_labellings
+    from sczoo.report.sweep_tables import LEGEND, measures_table
 
     results = Results(out)
     with TerminalProgress() as progress:

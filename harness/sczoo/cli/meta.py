@@ -25,8 +25,8 @@ def command(spec: str, results: Path | None, out: Path, *, as_json: bool) -> Non
     `scclubench`, which sets that paper's tables against a results folder.
     """
     from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.ranking import meta_page
     from sczoo.ranking.cross_benchmark import meta
+    from sczoo.report.rankings import meta_page
 
     analysis = meta(spec, results=results or out)
     page = meta_page.write_meta(analysis, out)

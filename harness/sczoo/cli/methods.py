@@ -113,9 +113,9 @@ def lock_command(name: str, methods_dirs: tuple[Path, ...]) -> None:
 @weights_option
 def check_command(name: str, **options: Any) -> None:
     """Test a method against the contract."""
+    from sczoo.checks.check_method import check_method
     from sczoo.cli._display import print_findings
     from sczoo.cli._progress import TerminalProgress
-    from sczoo.workflows.check_method import check_method
 
     with TerminalProgress() as progress:
         findings = check_method(name, progress=progress, **options)
@@ -144,8 +144,8 @@ def shell_command(method: str, instead: tuple[str, ...], data: str, **options: A
     """
     from contextlib import ExitStack
 
+    from sczoo.checks.method_shell import method_shell
     from sczoo.cli._progress import TerminalProgress
-    from sczoo.workflows.method_shell import method_shell
 
     with ExitStack() as stack:
         with TerminalProgress() as progress:

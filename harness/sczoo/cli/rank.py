@@ -73,8 +73,8 @@ def command(
     the name of a shipped example, such as `scclubench`.
     """
     from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.ranking import rank_page
     from sczoo.ranking.analysis import rank
+    from sczoo.report.rankings import rank_page
 
     source = table or out or "results"
     ranking = rank(source, **options)

@@ -29,8 +29,8 @@ def command(
     from sczoo import Results, reassign_runs
     from sczoo.cli._progress import TerminalProgress
     from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.sweep.measuring import main_labellings
-    from sczoo.sweep.tables import REASSIGNED, reassignment_table, verdict
+    from sczoo.clusters.sweep.measuring import main_labellings
+    from sczoo.report.sweep_tables import REASSIGNED, reassignment_table, verdict
 
     # A variant's own name may hold commas.
     names = split_methods(methods)

@@ -77,7 +77,7 @@ def command(*, report: bool, names: bool, **options: Any) -> None:
 def _print_recommendation(name: str, found: "Recommendation") -> None:
     """The answer comes last, where a terminal leaves it in view."""
     from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.page.tables import one_line
+    from sczoo.report.page.tables import one_line
 
     markers = found.marker_table(PRINTED_MARKERS)
     for table in (found.evidence_table(), markers, found.cluster_table(), found.name_table()):

@@ -14,10 +14,10 @@ from sczoo.cli._options import placement_options, run_option, wait_option
 @run_option("out", help="A new results folder, or an unfinished rerun of the same archive.")
 def command(file: Path, *, strict: bool, **options: Any) -> None:
     """Make an archive's runs again from its images, and compare them with the archived ones."""
+    from sczoo.archive.rerun import rerun
     from sczoo.cli._archives import print_rerun
     from sczoo.cli._progress import TerminalProgress
     from sczoo.runner.options import RunOptions
-    from sczoo.workflows.rerun import rerun
 
     with TerminalProgress() as progress:
         repeated = rerun(file, RunOptions(**options), progress)

@@ -43,7 +43,7 @@ def command(methods: str | None, study: str | None, *, dry_run: bool, **options:
     options["methods"] = split_commas(methods)
     loaded = None
     if study is not None:
-        from sczoo.workflows.study import load_study
+        from sczoo.study import load_study
 
         loaded = load_study(study)
         options = _overrides(options, loaded.data_options)

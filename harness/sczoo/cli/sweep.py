@@ -76,7 +76,7 @@ def command(
     from sczoo import Request, run_sweep
     from sczoo.cli._progress import TerminalProgress
     from sczoo.cli._sweeps import finish_sweep
-    from sczoo.sweep.grid import axes_left_out, default_methods, expand_grid
+    from sczoo.clusters.sweep.grid import axes_left_out, default_methods, expand_grid
 
     request = Request(methods=split_commas(methods) or default_methods(), **options)
     if dry_run:

@@ -24,8 +24,8 @@ def _verify_folder(folder: Path) -> None:
     import contextlib
 
     from sczoo import verify_results
-    from sczoo.page.wording import counted
     from sczoo.results.checksums import listing_of
+    from sczoo.wording import counted
 
     results = verify_results(folder)
     with contextlib.suppress(OSError):  # It has no checksum, since it is made from the rest.

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
-from sczoo.atomic import PARTIAL_PREFIX
 from sczoo.contract import Device
 from sczoo.errors import SczooError, describe_invalid
 from sczoo.hashing import hash_json
 from sczoo.methods.build_context import INSTALLER, Source, files_under, find_stack, installer_files
 from sczoo.methods.kit import kit_files
 from sczoo.methods.manifest import Manifest, Params
+from sczoo_datasets.atomic import PARTIAL_PREFIX
 from sczoo_datasets.errors import unknown_name
 from sczoo_datasets.locations import shipped
 

@@ -12,11 +12,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from sczoo.atomic import atomically
 from sczoo.errors import SczooError
 from sczoo.methods.build_context import CLUTTER
 from sczoo.methods.discovery import Method, list_methods
 from sczoo.methods.locking import PYTHON, UnresolvedError, lock_method, newest_versions
+from sczoo_datasets.atomic import atomically
 from sczoo_datasets.locations import shipped
 
 # What the kit and the template import, for a method that has no stack's packages.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sczoo.atomic import atomically
 from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.manifest import WeightFile, WeightsSpec
+from sczoo_datasets.atomic import atomically
 
 LFS_POINTER_START = b"version https://git-lfs"
 WEB_PAGE_STARTS = (b"<!doctype html", b"<html")

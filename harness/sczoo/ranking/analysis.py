@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 
 from sczoo.errors import SczooError
-from sczoo.page.wording import counted, listing
 from sczoo.ranking import uncertainty
 from sczoo.ranking.examples import find_table
 from sczoo.ranking.findings import Friedman, MetricRanking, Ranking, Rival, Standing
@@ -26,6 +25,7 @@ from sczoo.ranking.studies import studies_of
 from sczoo.ranking.uncertainty import ALPHA, Resampled
 from sczoo.ranking.vocabulary import find_name
 from sczoo.results.folder import Results
+from sczoo.wording import counted, listing
 from sczoo_metrics.rank_tests import datasets_needed
 from sczoo_metrics.ranks import bootstrap_draws
 

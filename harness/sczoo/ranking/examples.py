@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sczoo.errors import SczooError
-from sczoo.page.wording import listing
+from sczoo.wording import listing
 from sczoo_datasets.locations import shipped
 
 

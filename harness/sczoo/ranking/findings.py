@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from sczoo._moved import moved_names
 from sczoo.ranking.score_table import FailureRule
 from sczoo.ranking.vocabulary import Direction
 
@@ -192,6 +191,3 @@ class Ranking(Finding):
     @property
     def leaders(self) -> list[str]:
         return [standing.method for standing in self.standings if standing.place == 1]
-
-
-__getattr__ = moved_names(__name__)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import SczooError
-from sczoo.page.wording import listing
 from sczoo.ranking import vocabulary
 from sczoo.ranking.cells import holds_scores
 from sczoo.ranking.roles import KEYS, Columns, find_columns
@@ -25,6 +24,7 @@ from sczoo.ranking.vocabulary import (
     words,
 )
 from sczoo.results.folder import Results
+from sczoo.wording import listing
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
 
 ONLY_DATASET, ONLY_METRIC = "all", "score"

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from sczoo.page.wording import listing
 from sczoo.ranking import vocabulary
 from sczoo.ranking.cells import holds_scores
 from sczoo.ranking.vocabulary import find_name, fold, metric_name, without_mean, words
+from sczoo.wording import listing
 from sczoo_datasets.errors import DatasetError
 
 KEYS = ["dataset", "method", "metric"]

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from sczoo.errors import SczooError
-from sczoo.page.wording import counted, listing
 from sczoo.ranking.cells import read_cells
 from sczoo.ranking.layout import ONLY_METRIC, Entries
 from sczoo.ranking.roles import KEYS
 from sczoo.ranking.studies import cut_datasets, studies_of
 from sczoo.ranking.vocabulary import Direction, find_name, fold, stated_direction
+from sczoo.wording import counted, listing
 from sczoo_datasets.errors import reading
 
 FailureRule = Literal["last", "skip"]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sczoo.page.wording import counted, listing
 from sczoo.ranking.findings import Alternative, Failures, Fragility, Upset
 from sczoo.ranking.score_table import FailureRule, ScoreTable
+from sczoo.wording import counted, listing
 from sczoo_metrics import ranks, weighting
 from sczoo_metrics.rank_tests import spearman
 

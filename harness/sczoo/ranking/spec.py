@@ -9,13 +9,12 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sczoo._moved import moved_names
 from sczoo.errors import SczooError, describe_invalid
-from sczoo.page.wording import listing
 from sczoo.ranking.layout import Entries, Layout, read_entries
 from sczoo.ranking.score_table import FailureRule, ScoreTable, build_table
 from sczoo.ranking.vocabulary import Direction, find_name, fold, metric_name
 from sczoo.results.store import Store
+from sczoo.wording import listing
 from sczoo_datasets.errors import reading
 from sczoo_datasets.streams import read_lines
 
@@ -195,6 +194,3 @@ def reported_ranks(
             f"but its shared methods are {listing(table.methods, 20)}."
         )
     return found
-
-
-__getattr__ = moved_names(__name__)

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sczoo.page.wording import listing
 from sczoo.ranking.findings import (
     Duel,
     Friedman,
@@ -21,6 +20,7 @@ from sczoo.ranking.findings import (
     Standing,
 )
 from sczoo.ranking.score_table import ScoreTable
+from sczoo.wording import listing
 from sczoo_metrics import rank_tests, ranks
 
 ALPHA = 0.05

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
-from sczoo._moved import moved_names
 from sczoo.errors import SczooError
 from sczoo_datasets.errors import unknown_name
 
@@ -114,6 +113,3 @@ def find_name(kind: str, typed: str, known: Iterable[str]) -> str:
         if fold(name) == fold(typed):
             return name
     raise SczooError(unknown_name(kind, typed, names))
-
-
-__getattr__ = moved_names(__name__)

@@ -1,1 +1,1 @@
-"""The report, and the page kit that other commands write their own pages with."""
+"""Every page, figure and table."""

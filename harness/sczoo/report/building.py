@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from sczoo.clusters.expression import values_of
 from sczoo.errors import SczooError
 from sczoo.hardware import usable_cores
-from sczoo.page.blocks import Section, walk
-from sczoo.page.charts import Chart
-from sczoo.page.html import FIGURE_FORMATS, Pictures, check_formats, save_files, write_page
-from sczoo.page.tables import Table
-from sczoo.page.wording import counted
 from sczoo.report import sections
 from sczoo.report.data import ReportData
-from sczoo.report.expression import values_of
+from sczoo.report.page.blocks import Section, walk
+from sczoo.report.page.charts import Chart
+from sczoo.report.page.html import FIGURE_FORMATS, Pictures, check_formats, save_files, write_page
+from sczoo.report.page.tables import Table
 from sczoo.results.folder import Results
+from sczoo.wording import counted
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import pandas as pd
 from natsort import natsorted
 
-from sczoo.page.charts import shorten
-from sczoo.page.palette import colours_for
 from sczoo.report.figures.layout import NAME_CHARACTERS, Group
+from sczoo.report.page.charts import shorten
+from sczoo.report.page.palette import colours_for
 from sczoo.results.runs import StoredDataset
 from sczoo_datasets.dataset import kept_columns
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from sczoo.page.tables import Cell, Table
+from sczoo.report.page.tables import Cell, Table
 from sczoo.results.runs import Run
 
 LEAST_SCORE = 0.75

@@ -8,30 +8,27 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sczoo._moved import moved_names
+from sczoo.clusters.maps import FEWEST_CELLS, MapKind, Maps, embedding_file_of
+from sczoo.clusters.sweep.fronts import Sweep, load_sweep
+from sczoo.clusters.sweep.reassignment import usual_reassignments
+from sczoo.clusters.sweep.settings import named_by_values
 from sczoo.errors import SczooError
-from sczoo.page.palette import shared_colours
 from sczoo.ranking.analysis import rank
 from sczoo.ranking.findings import Ranking
 from sczoo.report.interpretation import Interpretation, interpret, type_sizes
-from sczoo.report.maps import FEWEST_CELLS, MapKind, Maps, embedding_file_of
+from sczoo.report.page.palette import shared_colours
 from sczoo.report.run_figures import RunFigures
 from sczoo.report.selection import Selection
 from sczoo.report.views import ClusterView, MapBasis, is_consensus
 from sczoo.results.folder import Results
 from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.scoring import summarise
-from sczoo.sweep.fronts import Sweep, load_sweep
-from sczoo.sweep.reassignment import usual_reassignments
-from sczoo.sweep.settings import named_by_values
 from sczoo_datasets.errors import unknown_name
 
 ALL_DATASETS = "All datasets"
 MOST_DRAWN_RUNS = 48
 # A t-SNE takes several times as long as a UMAP, so unasked only a small report has them.
 MOST_CELLS_FOR_TSNE = 5000
-
-__getattr__ = moved_names(__name__)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sczoo.page.palette import GREY
-from sczoo.page.wording import counted
-from sczoo.recommending.markers import CAPTION, gene_names
+from sczoo.clusters.expression import values_of
+from sczoo.clusters.maps import MapKind, sampled_cells
+from sczoo.clusters.markers import CAPTION, gene_names
 from sczoo.report.cell_columns import groups_in, own_columns
-from sczoo.report.expression import values_of
 from sczoo.report.figures.layout import Group
 from sczoo.report.interpretation import codes_in
-from sczoo.report.maps import MapKind, sampled_cells
+from sczoo.report.page.palette import GREY
 from sczoo.report.views import UNKNOWN, ClusterView
+from sczoo.wording import counted
 from sczoo_datasets.names import make_unique
 
 Json = dict[str, Any]

@@ -9,13 +9,13 @@ import pandas as pd
 from natsort import natsorted
 from scipy import sparse
 
+from sczoo.clusters.expression import values_of
+from sczoo.clusters.markers import gene_names
 from sczoo.contract import MAIN_LABELLING
-from sczoo.page.charts import shorten
-from sczoo.page.palette import colours_for
-from sczoo.recommending.markers import gene_names
-from sczoo.report.expression import values_of
 from sczoo.report.figures.layout import NAME_CHARACTERS, Group
 from sczoo.report.markers import wilcoxon_markers
+from sczoo.report.page.charts import shorten
+from sczoo.report.page.palette import colours_for
 from sczoo.results.runs import Run, StoredDataset
 from sczoo_metrics.agreement import best_mapping
 from sczoo_metrics.annotation import annotation_scores, marker_overlap, overlap_mapping

@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import FigureBase
 
+from sczoo.clusters import markers as recognisable
+from sczoo.clusters.expression import values_of
+from sczoo.clusters.maps import sampled_cells
 from sczoo.hashing import hash_json
-from sczoo.page.charts import Chart
-from sczoo.page.palette import GREY
-from sczoo.page.tables import Cell, Table, number, percent
-from sczoo.recommending import markers as recognisable
 from sczoo.report.cell_columns import groups_in, own_columns
 from sczoo.report.explorer import p_text
-from sczoo.report.expression import values_of
 from sczoo.report.figures import clusters, tissue
 from sczoo.report.figures.layout import Group
 from sczoo.report.interpretation import MOST_DRAWN_GROUPS, codes_in, largest
-from sczoo.report.maps import sampled_cells
+from sczoo.report.page.charts import Chart
+from sczoo.report.page.palette import GREY
+from sczoo.report.page.tables import Cell, Table, number, percent
 from sczoo.report.views import ClusterView
 
 MOST_DOT_GENES, DOT_GENES_OF_A_CLUSTER = 60, 4

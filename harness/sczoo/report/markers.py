@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from sczoo.clusters import markers as recognisable
+from sczoo.clusters.expression import values_of
 from sczoo.hashing import hash_json
-from sczoo.page.cache import read_cached, write_cached
-from sczoo.recommending import markers as recognisable
-from sczoo.report.expression import values_of
+from sczoo.results.cache import read_cached, write_cached
 from sczoo.results.runs import StoredDataset
 from sczoo_metrics.markers import TOP_MARKERS, GeneRanks
 

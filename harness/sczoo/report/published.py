@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from sczoo.page.tables import Cell
+from sczoo.report.page.tables import Cell
 from sczoo.results.runs import StoredDataset
 from sczoo_datasets.locations import shipped
 

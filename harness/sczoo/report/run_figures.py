@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sczoo.page.charts import Chart
-from sczoo.page.palette import GREY
-from sczoo.page.tables import Table
+from sczoo.clusters.maps import Maps, embedding_file_of, read_sample, sampled_cells
 from sczoo.report.figures import annotation, embedding, tracks
 from sczoo.report.figures.layout import Group
 from sczoo.report.interpretation import (
@@ -23,7 +21,9 @@ from sczoo.report.interpretation import (
     largest,
     output_name,
 )
-from sczoo.report.maps import Maps, embedding_file_of, read_sample, sampled_cells
+from sczoo.report.page.charts import Chart
+from sczoo.report.page.palette import GREY
+from sczoo.report.page.tables import Table
 from sczoo_metrics.markers import TOP_MARKERS
 
 _TRACKS = (

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from natsort import natsorted
 
+from sczoo.clusters.sweep.fronts import Sweep
+from sczoo.clusters.sweep.settings import is_named_by, setting_run
 from sczoo.report.views import is_consensus
 from sczoo.results.runs import Run
-from sczoo.sweep.fronts import Sweep
-from sczoo.sweep.settings import is_named_by, setting_run
 
 MOST_SERIES_IN_FULL = 16
 # With more values than this, markers are found for a consensus but not for its members.

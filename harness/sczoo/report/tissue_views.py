@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import FigureBase
 
-from sczoo.page.blocks import Block, Note
-from sczoo.page.charts import Chart
+from sczoo.clusters.sweep.criteria import MARKERS
+from sczoo.clusters.sweep.expression import Expression
+from sczoo.clusters.sweep.measuring import FIXED_MARKERS
 from sczoo.report.figures import tissue
+from sczoo.report.page.blocks import Block, Note
+from sczoo.report.page.charts import Chart
 from sczoo.results.runs import Run
-from sczoo.sweep.criteria import MARKERS
-from sczoo.sweep.expression import Expression
-from sczoo.sweep.measuring import FIXED_MARKERS
 from sczoo_metrics.coherence import LEAST_GAIN, Markers, marker_gains
 
 MOST_GAINS = 30

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sczoo.page.charts import shorten
-from sczoo.recommending.advice import Recommendation
+from sczoo.clusters.advice import Recommendation
+from sczoo.clusters.maps import MOST_LAID_OUT, MapKind, Maps, MapSource, sampled_cells
 from sczoo.records import CONSENSUS
 from sczoo.report.figures.layout import NAME_CHARACTERS, Group
 from sczoo.report.interpretation import MOST_TESTED_GROUPS, Interpretation
-from sczoo.report.maps import MOST_LAID_OUT, MapKind, Maps, MapSource, sampled_cells
 from sczoo.report.markers import specific_markers
+from sczoo.report.page.charts import shorten
 from sczoo.results.runs import Run, StoredDataset
 
 UNKNOWN = "unknown"

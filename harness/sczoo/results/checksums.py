@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from sczoo.atomic import write_text
 from sczoo.errors import DamagedError
 from sczoo.hashing import hash_file
+from sczoo_datasets.atomic import write_text
 
 LISTING = "checksums.json"
 

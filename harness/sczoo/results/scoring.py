@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 import sczoo_metrics
-from sczoo.atomic import write_text
 from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import DamagedError
 from sczoo.results.design_split import split, was_designed_on
 from sczoo.results.inputs import checked_training
 from sczoo.results.runs import Run
+from sczoo_datasets.atomic import write_text
 
 # Raise this when a metric's definition changes; cached scores are then computed again.
 METRICS_VERSION = 1

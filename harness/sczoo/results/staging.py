@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sczoo.atomic import atomically, write_text
 from sczoo.contract import Task
 from sczoo.hashing import hash_json
 from sczoo.records import DatasetRecord
@@ -18,6 +17,7 @@ from sczoo.results.checksums import listing_of, seal_file, seal_folder
 from sczoo.results.shapes import staged_names
 from sczoo.results.store import Store
 from sczoo_datasets import Dataset
+from sczoo_datasets.atomic import atomically, write_text
 
 TRAINING_SHARE = 0.8
 CELLS_PER_BLOCK = 4096

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, TypeVar
 from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, ValidationError
 
-from sczoo.atomic import PARTIAL_PREFIX, atomically, write_text
 from sczoo.errors import DamagedError, SczooError
 from sczoo.records import FORMAT, Attempt, DatasetRecord, Index, Series
 from sczoo.results.checksums import check_seal, listing_of, seal_folder
+from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, write_text
 
 if TYPE_CHECKING:
     from sczoo.methods.discovery import Method

@@ -12,7 +12,6 @@ from typing import Any
 
 from filelock import Timeout
 
-from sczoo.atomic import PARTIAL_PREFIX, remove, remove_abandoned
 from sczoo.contract import Status
 from sczoo.hardware import Gpu, describe_machine
 from sczoo.records import Attempt
@@ -22,6 +21,7 @@ from sczoo.results.store import Store
 from sczoo.runner.exit_status import judge
 from sczoo.runner.plan import Job
 from sczoo.runtimes.base import POLL_SECONDS, Exit, Launch, Runtime, StoppedError
+from sczoo_datasets.atomic import PARTIAL_PREFIX, remove, remove_abandoned
 
 SIGNAL_GRACE_SECONDS = 1
 LEAST_FREE_BYTES = 2**16

@@ -11,7 +11,6 @@ from typing import Any
 
 from sczoo.errors import SczooError
 from sczoo.hardware import Gpu, visible_gpus
-from sczoo.page.wording import counted
 from sczoo.progress import Progress
 from sczoo.results.store import Store
 from sczoo.runner.execute import execute_job, store_failure
@@ -26,6 +25,7 @@ from sczoo.runtimes.slurm_queue import (
     record_submission,
     slurm_folder,
 )
+from sczoo.wording import counted
 
 # Slurm's default MaxArraySize is 1001.
 LARGEST_ARRAY = 1000

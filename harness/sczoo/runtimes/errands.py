@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sczoo.atomic import scratch_folder
 from sczoo.contract import Task
 from sczoo.hardware import Gpu
 from sczoo.methods.discovery import Method
 from sczoo.records import Limits
 from sczoo.runtimes.base import Exit, Launch, Runtime
+from sczoo_datasets.atomic import scratch_folder
 from sczoo_datasets.locations import cache_home
 
 # A driver may first have to compile the framework's code for its card.

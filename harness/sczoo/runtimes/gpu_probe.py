@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from sczoo.atomic import write_text
 from sczoo.errors import BuildError, SczooError
 from sczoo.hardware import Gpu
 from sczoo.hashing import hash_json
@@ -11,6 +10,7 @@ from sczoo.methods.discovery import Method
 from sczoo.runtimes.base import Runtime
 from sczoo.runtimes.commands import OnLine
 from sczoo.runtimes.errands import errand_folder, last_error, run_errand, why_it_failed
+from sczoo_datasets.atomic import write_text
 from sczoo_datasets.locations import cache_home
 
 

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sczoo.atomic import remove
 from sczoo.contract import environment
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.build_context import Source
@@ -16,6 +15,7 @@ from sczoo.runtimes.base import Exit, Launch, Runtime
 from sczoo.runtimes.commands import OnLine, attached, run_logged, waiting_for
 from sczoo.runtimes.processes import stop_orphan, supervise
 from sczoo.runtimes.steps import COPIES_IN_A_DOWNLOAD, BuildSteps, require_space, space_needed
+from sczoo_datasets.atomic import remove
 from sczoo_datasets.locations import cache_home, shipped
 
 LOCKS = ("conda.lock", "requirements.lock")

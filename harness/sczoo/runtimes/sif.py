@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sczoo.atomic import atomically, scratch_folder, write_text
 from sczoo.errors import BuildError
 from sczoo.hashing import hash_file
 from sczoo.methods.build_context import Source
@@ -31,6 +30,7 @@ from sczoo.runtimes.saved import (
     write_loadable,
 )
 from sczoo.runtimes.steps import BuildSteps
+from sczoo_datasets.atomic import atomically, scratch_folder, write_text
 from sczoo_datasets.locations import cache_home
 
 if TYPE_CHECKING:

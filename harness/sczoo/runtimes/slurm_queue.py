@@ -15,13 +15,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sczoo.atomic import write_text
 from sczoo.contract import Status
 from sczoo.errors import SczooError
 from sczoo.parsing import split_commas
 from sczoo.records import FORMAT, Attempt, Digest, Limits, Recipe
 from sczoo.results.attempts import describe_attempt, store_attempt
 from sczoo.results.store import Store, read_record
+from sczoo_datasets.atomic import write_text
 
 ANSWER_SECONDS = 120
 LOG_CHARACTERS = 20_000

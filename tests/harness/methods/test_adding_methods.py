@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from sczoo import Request, list_methods
+from sczoo.checks.check_method import check_method
 from sczoo.runner.request import select_methods
-from sczoo.workflows.check_method import check_method
 from support import TEST_METHODS, cli, sczoo
 from support.manual import blocks, follow
 

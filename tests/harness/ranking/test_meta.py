@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 import sczoo
-from sczoo.ranking.meta_page import write_meta
+from sczoo.report.rankings.meta_page import write_meta
 from sczoo_datasets.catalogue import catalogue
 from support import REPOSITORY
 

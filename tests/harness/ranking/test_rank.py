@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 import sczoo
-from sczoo.page.blocks import Note, walk
-from sczoo.ranking.rank_page import ranking_sections, write_ranking
 from sczoo.report.data import ReportData
+from sczoo.report.page.blocks import Note, walk
+from sczoo.report.rankings.rank_page import ranking_sections, write_ranking
 from sczoo.report.sections import ranking as ranking_section
 from sczoo_datasets.catalogue import find_entry
 from support import REPOSITORY

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from sczoo import NameOptions, Progress, Results, write_report
-from sczoo.recommending.assessment import Judge
-from sczoo.recommending.combining import store_consensus
-from sczoo.recommending.names import NameSource
+from sczoo.clusters.assessment import Judge
+from sczoo.clusters.combining import store_consensus
+from sczoo.clusters.names import NameSource
 from sczoo_datasets import DataOptions
 from support import TEST_METHODS, cli, telltale_cells, write_cells
 from support.samples import HOSTILE, HOSTILE_METHOD, import_clusters

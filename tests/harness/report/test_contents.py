@@ -10,10 +10,10 @@ from PIL import Image
 from scipy import stats
 
 from sczoo import Results, write_report
-from sczoo.page.palette import COLOURS, shared_colours
-from sczoo.page.tables import Table
 from sczoo.report.data import ReportData
 from sczoo.report.manuscript import Manuscript
+from sczoo.report.page.palette import COLOURS, shared_colours
+from sczoo.report.page.tables import Table
 from sczoo.report.run_figures import KINDS
 from sczoo_datasets import prepare
 from support import cli, telltale_cells, write_cells

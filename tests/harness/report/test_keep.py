@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from sczoo import Results
-from sczoo.workflows.study import load_study
+from sczoo.study import load_study
 from sczoo_datasets import DataOptions, DatasetError, prepare, prepare_each
 from support import cli, telltale_cells, write_cells
 from support.samples import import_clusters

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sczoo.page.tables import Table
+from sczoo.report.page.tables import Table
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdfLaTeX and booktabs"),

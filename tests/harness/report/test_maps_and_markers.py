@@ -6,7 +6,7 @@ from sklearn.manifold import trustworthiness
 from sklearn.neighbors import KNeighborsClassifier
 
 from sczoo import Results
-from sczoo.report import expression, maps
+from sczoo.clusters import expression, maps
 from sczoo.report.markers import wilcoxon_markers
 from sczoo_metrics.markers import GeneRanks
 

@@ -7,8 +7,6 @@ import numpy as np
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import FigureBase
 
-from sczoo.page.charts import shorten
-from sczoo.page.palette import GREY, INK
 from sczoo.report.figures.embedding import central_spot
 from sczoo.report.figures.layout import (
     LEGEND_ROW_INCHES,
@@ -21,6 +19,8 @@ from sczoo.report.figures.layout import (
     place_axes,
     text_inches,
 )
+from sczoo.report.page.charts import shorten
+from sczoo.report.page.palette import GREY, INK
 
 SOFT = "#56606A"
 WIDEST_MAP, TALLEST_MAP, MAP_MARGIN = 5.5, 4.0, 0.28

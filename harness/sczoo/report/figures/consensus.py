@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import FigureBase
 
-from sczoo.page.charts import plain_log_ticks
-from sczoo.page.palette import COLOURS, GREY, INK
-from sczoo.recommending.assessment import Assessment
+from sczoo.clusters.assessment import Assessment
 from sczoo.report.figures.embedding import MAP_INCHES, map_spots
 from sczoo.report.figures.layout import Group, canvas, place_axes
+from sczoo.report.page.charts import plain_log_ticks
+from sczoo.report.page.palette import COLOURS, GREY, INK
 from sczoo_metrics.combination import Hierarchy, Merge, merge_levels
 
 CONFIDENCE_SIZE = (MAP_INCHES + 1.1, MAP_INCHES + 0.3)

@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.figure import FigureBase
 
-from sczoo.page.palette import GREY
 from sczoo.report.figures.layout import (
     Group,
     canvas,
@@ -19,6 +18,7 @@ from sczoo.report.figures.layout import (
     place_axes,
     text_inches,
 )
+from sczoo.report.page.palette import GREY
 from sczoo_metrics.cosines import cosine_histogram, unit_rows
 
 MAP_INCHES = 3.4

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
-from sczoo.page.charts import shorten
-from sczoo.page.palette import COLOURS, GREY, INK, colours_for
+from sczoo.clusters.sweep.fronts import as_text
 from sczoo.report.figures.layout import canvas, free_places, inches, place_axes, text_inches
-from sczoo.sweep.fronts import as_text
+from sczoo.report.page.charts import shorten
+from sczoo.report.page.palette import COLOURS, GREY, INK, colours_for
 
 FRONT_SIZE = (4.6, 3.5)
 OVERALL_SIZE = (9.0, 4.6)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from sczoo.page.charts import shorten
+from sczoo.report.page.charts import shorten
 
 # Of DejaVu Sans, per point of font size: a generous mean, as text is never measured.
 CHARACTER_INCHES = 0.0082

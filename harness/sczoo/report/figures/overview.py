@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
-from sczoo.page.charts import plain_log_ticks, shorten
-from sczoo.page.palette import COLOURS, GREY, INK, family_colour
 from sczoo.records import family_title
 from sczoo.report.figures.layout import canvas, free_places, place_axes, text_inches
+from sczoo.report.page.charts import plain_log_ticks, shorten
+from sczoo.report.page.palette import COLOURS, GREY, INK, family_colour
 
 COST_SIZE = (10.2, 3.8)
 DATASETS_SIZE = (10.2, 2.3)

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.colors import hsv_to_rgb, to_hex, to_rgba_array
 from matplotlib.figure import FigureBase
 
-from sczoo.page.charts import shorten
-from sczoo.page.palette import COLOURS, GREY, INK
 from sczoo.report.figures.layout import LEGEND_ROW_INCHES, canvas, place_axes, text_inches
+from sczoo.report.page.charts import shorten
+from sczoo.report.page.palette import COLOURS, GREY, INK
 
 PAGE_INCHES, ONE_MAP_INCHES = 10.2, 6.4
 TALLEST_MAP = 5.0

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
-from sczoo.page.charts import shorten
 from sczoo.report.figures.layout import Group, canvas, inches, text_inches
+from sczoo.report.page.charts import shorten
 
 ROW_INCHES = 0.12
 ROW_PIXELS = 18

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from sczoo.page.blocks import Block, Explorer, Note, Section, Switch
-from sczoo.page.tables import Cell, Table, percent
-from sczoo.page.wording import counted, listing
 from sczoo.report.data import MOST_DRAWN_RUNS, ReportData
 from sczoo.report.explorer import explorer_data
 from sczoo.report.interpretation import Interpretation, largest
+from sczoo.report.page.blocks import Block, Explorer, Note, Section, Switch
+from sczoo.report.page.tables import Cell, Table, percent
 from sczoo.report.run_figures import RunFigures
 from sczoo.report.views import ClusterView, is_consensus
+from sczoo.wording import counted, listing
 
 ORDER = 25
 MARKERS_SHOWN = 8

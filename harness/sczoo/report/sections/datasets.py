@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from sczoo.page.blocks import Block, Section
-from sczoo.page.charts import Chart
-from sczoo.page.tables import Table, number
 from sczoo.report.data import ReportData
 from sczoo.report.figures.overview import DATASETS_SIZE, draw_datasets
+from sczoo.report.page.blocks import Block, Section
+from sczoo.report.page.charts import Chart
+from sczoo.report.page.tables import Table, number
 from sczoo.results.runs import StoredDataset
 from sczoo_datasets.catalogue import catalogue
 

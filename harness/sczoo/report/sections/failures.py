@@ -1,10 +1,10 @@
 """Every run that gave no score, with its cause."""
 
-from sczoo.page.blocks import Block, Details, Note, Section, Verbatim
-from sczoo.page.tables import Cell, Table
-from sczoo.page.wording import counted
 from sczoo.report.data import ReportData
+from sczoo.report.page.blocks import Block, Details, Note, Section, Verbatim
+from sczoo.report.page.tables import Cell, Table
 from sczoo.results.failures import advice, group_by_cause, log_tail
+from sczoo.wording import counted
 
 ORDER = 80
 CAUSE_CHARACTERS = 600

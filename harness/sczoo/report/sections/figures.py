@@ -1,8 +1,8 @@
 """The figures that go into a paper, for each dataset's leading clustering."""
 
-from sczoo.page.blocks import Block, Details, Row, Section, Switch, attached
 from sczoo.report.data import ReportData
 from sczoo.report.manuscript import Manuscript
+from sczoo.report.page.blocks import Block, Details, Row, Section, Switch, attached
 
 ORDER = 27
 SAVING = (

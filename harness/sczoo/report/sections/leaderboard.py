@@ -4,16 +4,16 @@ from typing import Any
 
 import pandas as pd
 
-from sczoo.page.blocks import Block, Facts, Note, Section, Switch
-from sczoo.page.charts import Chart
-from sczoo.page.palette import family_colour
-from sczoo.page.tables import Cell, Table, mark_best, number, one_line, percent
-from sczoo.page.wording import counted, listing
 from sczoo.records import family_title
 from sczoo.report.data import ALL_DATASETS, ReportData
 from sczoo.report.figures.overview import COST_SIZE, COSTS, draw_costs
+from sczoo.report.page.blocks import Block, Facts, Note, Section, Switch
+from sczoo.report.page.charts import Chart
+from sczoo.report.page.palette import family_colour
+from sczoo.report.page.tables import Cell, Table, mark_best, number, one_line, percent
 from sczoo.report.published import label_blind_note, with_published
 from sczoo.results.runs import StoredDataset
+from sczoo.wording import counted, listing
 
 ORDER = 10
 ORDER_WITHOUT_COMPARISON = 55

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sczoo.page.blocks import Block, Details, Heading, Section, Switch
-from sczoo.page.tables import Cell, Table, mark_best, number, percent
 from sczoo.report.checklist import checklist
 from sczoo.report.data import ReportData
+from sczoo.report.page.blocks import Block, Details, Heading, Section, Switch
+from sczoo.report.page.tables import Cell, Table, mark_best, number, percent
 from sczoo.report.published import label_blind_note, with_published
 
 ORDER = 60

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from sczoo.page.blocks import Block, Details, Section, Switch
-from sczoo.page.tables import Cell, Table, number, percent
 from sczoo.records import Attempt
 from sczoo.report.data import ReportData
+from sczoo.report.page.blocks import Block, Details, Section, Switch
+from sczoo.report.page.tables import Cell, Table, number, percent
 from sczoo.results.runs import Run, StoredDataset
 
 ORDER = 90

@@ -1,11 +1,11 @@
 """The ranking over all datasets, with its uncertainty."""
 
-from sczoo.page.blocks import Details, Note, Row, Section
-from sczoo.page.charts import Chart
 from sczoo.ranking.findings import Ranking
-from sczoo.ranking.rank_charts import interval_chart
-from sczoo.ranking.rank_page import failure_sentence, ranking_sections
 from sczoo.report.data import ReportData
+from sczoo.report.page.blocks import Details, Note, Row, Section
+from sczoo.report.page.charts import Chart
+from sczoo.report.rankings.rank_charts import interval_chart
+from sczoo.report.rankings.rank_page import failure_sentence, ranking_sections
 
 ORDER = 20
 ORDER_WITHOUT_COMPARISON = 56

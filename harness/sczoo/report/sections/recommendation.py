@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from sczoo.page.blocks import Block, Note, Section, Switch, attached
-from sczoo.page.charts import Chart
-from sczoo.page.tables import Cell, Table
-from sczoo.recommending.advice import Recommendation
+from sczoo.clusters.advice import Recommendation
+from sczoo.clusters.maps import sampled_cells
 from sczoo.report.data import ReportData
 from sczoo.report.figures import consensus
 from sczoo.report.interpretation import output_name
-from sczoo.report.maps import sampled_cells
+from sczoo.report.page.blocks import Block, Note, Section, Switch, attached
+from sczoo.report.page.charts import Chart
+from sczoo.report.page.tables import Cell, Table
 from sczoo.report.views import ClusterView, is_consensus
 
 ORDER = 30

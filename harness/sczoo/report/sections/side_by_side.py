@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from sczoo.page.blocks import Block, Section, attached
-from sczoo.page.charts import grid
 from sczoo.report.data import ReportData
+from sczoo.report.page.blocks import Block, Section, attached
+from sczoo.report.page.charts import grid
 from sczoo.report.run_figures import KINDS, RunFigures
 
 ORDER = 45

@@ -5,21 +5,21 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from sczoo.clusters.sweep.criteria import read_sweep_record
+from sczoo.clusters.sweep.expression import Expression
+from sczoo.clusters.sweep.fronts import NO_FRONT, SCALES_DIFFER, Sweep
+from sczoo.clusters.sweep.measuring import Measurer, main_labellings
+from sczoo.clusters.sweep.reassignment import SUFFIX, compare, reassigned_pairs
+from sczoo.clusters.sweep.sweeping import suggestions_compared
 from sczoo.contract import MAIN_LABELLING
-from sczoo.page.blocks import Block, Details, Heading, Note, Row, Section, Switch, attached
-from sczoo.page.charts import Chart
+from sczoo.report import sweep_tables as tables
 from sczoo.report.data import ReportData
 from sczoo.report.figures import fronts
+from sczoo.report.page.blocks import Block, Details, Heading, Note, Row, Section, Switch, attached
+from sczoo.report.page.charts import Chart
 from sczoo.report.selection import MOST_SERIES_IN_FULL
 from sczoo.report.tissue_views import TissueView
 from sczoo.results.runs import Run
-from sczoo.sweep import tables
-from sczoo.sweep.criteria import read_sweep_record
-from sczoo.sweep.expression import Expression
-from sczoo.sweep.fronts import NO_FRONT, SCALES_DIFFER, Sweep
-from sczoo.sweep.measuring import Measurer, main_labellings
-from sczoo.sweep.reassignment import SUFFIX, compare, reassigned_pairs
-from sczoo.sweep.sweeping import suggestions_compared
 
 ORDER = 50
 HEAT_MEASURES = [

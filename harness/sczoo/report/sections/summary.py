@@ -6,23 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from sczoo.clusters.advice import LOW_CONFIDENCE, Recommendation
+from sczoo.clusters.cautions import named_clusters
+from sczoo.clusters.sweep.fronts import DETAILS_RULE, Sweep
+from sczoo.clusters.sweep.settings import SettingRun
 from sczoo.contract import MAIN_LABELLING
-from sczoo.page.blocks import Beside, Block, Heading, Note, Section, Switch
-from sczoo.page.charts import Chart
-from sczoo.page.wording import counted, listing
 from sczoo.ranking.findings import Ranking
-from sczoo.ranking.rank_charts import interval_chart
-from sczoo.ranking.rank_page import caveats
-from sczoo.recommending.advice import LOW_CONFIDENCE, Recommendation
-from sczoo.recommending.cautions import named_clusters
+from sczoo.report import sweep_tables as tables
 from sczoo.report.data import ALL_DATASETS, ReportData
 from sczoo.report.figures.overview import draw_seeds, seeds_size
 from sczoo.report.manuscript import Manuscript
+from sczoo.report.page.blocks import Beside, Block, Heading, Note, Section, Switch
+from sczoo.report.page.charts import Chart
+from sczoo.report.rankings.rank_charts import interval_chart
+from sczoo.report.rankings.rank_page import caveats
 from sczoo.report.sections.leaderboard import NOTICE_CHARACTERS
 from sczoo.report.views import UNKNOWN, ClusterView
-from sczoo.sweep import tables
-from sczoo.sweep.fronts import DETAILS_RULE, Sweep
-from sczoo.sweep.settings import SettingRun
+from sczoo.wording import counted, listing
 
 ORDER = 0
 MOST_DRAWN_METHODS = 30

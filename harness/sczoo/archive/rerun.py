@@ -1,0 +1,253 @@
+"""Make the runs of an archive again, into a new results folder."""
+
+import json
+import shutil
+from collections import Counter
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import pandas as pd
+
+from sczoo.archive.comparison import Comparison, compare
+from sczoo.archive.manifest import FORMAT, RESULTS, repeatable, task_of
+from sczoo.archive.reading import Archive, open_archive
+from sczoo.errors import SczooError, UnavailableError
+from sczoo.hashing import hash_file, hash_json
+from sczoo.methods.discovery import Method
+from sczoo.methods.weights import resolve_weights, weights_folder
+from sczoo.progress import Progress
+from sczoo.records import Attempt, Series
+from sczoo.results.folder import Results
+from sczoo.results.runs import Run
+from sczoo.results.store import Store
+from sczoo.runner.dispatch import Outcome, carry_out
+from sczoo.runner.options import RunOptions
+from sczoo.runner.placement import Placement
+from sczoo.runner.plan import Job, Plan
+from sczoo.runner.preparing import consult_slurm
+from sczoo.runtimes import default_runtime
+from sczoo.spreadsheets import write_csv
+from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, scratch_folder, write_text
+
+ORIGIN = "rerun.json"
+UNPACKING = "Unpacking the archive"
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """What came of `rerun`.
+
+    Attributes:
+        outcome: the new runs.
+        comparisons: each of them against its archived run.
+    """
+
+    outcome: Outcome
+    comparisons: list[Comparison]
+
+    @property
+    def regressions(self) -> list[Comparison]:
+        """The runs that were `ok` in the archive, and have now ended otherwise."""
+        was_ok = (row for row in self.comparisons if row.archived_status == "ok")
+        return [row for row in was_ok if row.status not in ("ok", "pending")]
+
+    @property
+    def differing(self) -> list[Comparison]:
+        """The runs that are `ok` again, with labels that are not the archived ones."""
+        return [row for row in self.comparisons if row.identical is False]
+
+
+def rerun(file: str | Path, options: RunOptions, progress: Progress | None = None) -> Rerun:
+    """Make the runs of an archive again, and compare their labels with the archived ones.
+
+    Args:
+        file: the archive.
+        options: where and how to run. Its `out` is a new folder, or an unfinished rerun of this
+            archive.
+        progress: receives notes and progress while the work goes on. By default nothing is shown.
+    """
+    progress = progress or Progress()
+    if options.runtime is None and default_runtime() == "local":
+        raise SczooError(
+            "Neither Docker nor Apptainer is installed. To run the archive's code as it is, "
+            "without isolation, give --runtime local."
+        )
+    archive = open_archive(file, progress)
+    consult_slurm(options)
+    placement = Placement(options, progress, archive)
+    store = Store(options.out)
+    _claim_folder(store, archive)
+    with scratch_folder(store.work) as scratch:
+        original = _unpack(archive, store, scratch, progress)
+        planner = _Planner(archive, placement, original)
+        outcome = carry_out(planner.make(), progress, max_jobs=options.jobs)
+        new = {(run.series.key, run.seed): run for run in outcome.runs}
+        images = {image.id for image in archive.images.values()}
+        rows = [compare(old, new[old.series.key, old.seed], images) for old, _ in planner.made]
+    columns = [field.name for field in fields(Comparison)]
+    write_csv(pd.DataFrame(map(asdict, rows), columns=columns), store.folder / "rerun.csv")
+    return Rerun(outcome, rows)
+
+
+def _claim_folder(store: Store, archive: Archive) -> None:
+    """New runs would hide behind stored ones of the same id, so the folder must hold none."""
+    members = archive.manifest.model_dump()["members"]
+    origin = json.dumps({"format": FORMAT, "archive": hash_json(members)})
+    marker = store.folder / ORIGIN
+    if marker.exists() and marker.read_text(encoding="utf-8") == origin:
+        return
+    if any(not path.name.startswith(PARTIAL_PREFIX) for path in store.folder.glob("*")):
+        raise SczooError(f"{store.folder} is not empty. A rerun needs a new folder for --out.")
+    write_text(marker, origin)
+
+
+def _unpack(archive: Archive, store: Store, scratch: Path, progress: Progress) -> Results:
+    """Put what runs need into the store, and the archived runs, to compare with, beside it."""
+    progress.working(UNPACKING)
+    targets = {}
+    for member in archive.members_under(f"{RESULTS}/"):
+        path = Path(member).relative_to(RESULTS)
+        if path.parts[0] in ("datasets", "sources", "runs", store.index_file.name):
+            targets[member] = scratch / path
+        elif path.parts[0] in ("inputs", "sweeps") and not (store.folder / path).exists():
+            targets[member] = store.folder / path
+    archive.unpack(targets)
+    for folder in (*scratch.glob("datasets/*/"), *scratch.glob("sources/*/")):
+        if not (target := store.folder / folder.relative_to(scratch)).exists():
+            with atomically(target) as partial:
+                shutil.copytree(folder, partial)
+    progress.done(UNPACKING)
+    return Results(scratch)
+
+
+class _Planner:
+    def __init__(self, archive: Archive, placement: Placement, original: Results) -> None:
+        self.archive, self.placement, self.original = archive, placement, original
+        self.plan, self.note = Plan.begin(placement), placement.progress.note
+        self.made = repeatable(original.runs)
+        self.methods: dict[tuple[str, str], Method] = {}
+        self.weights: dict[str, Path] = {}
+
+    def make(self) -> Plan:
+        self._note_what_is_not_repeated()
+        if not self.made:
+            raise SczooError(f"{self.archive.file} holds no run that can be made again.")
+        by_series: dict[tuple[str, ...], list[tuple[Run, Attempt]]] = {}
+        for run, attempt in self.made:
+            by_series.setdefault(run.series.key, []).append((run, attempt))
+        ruled_out = {r.series.key: r.series for r in self.original.runs if r.series.skipped}
+        self.plan.series = [*map(self._plan_series, by_series.values())]
+        for name, dataset in self.original.datasets.items():
+            self.plan.store.set_dataset(name, dataset.version)
+        self.plan.store.set_series([*ruled_out.values(), *self.plan.series])
+        self._note_builds()
+        return self.plan
+
+    def _note_what_is_not_repeated(self) -> None:
+        if datasets := self.archive.manifest.left_out.datasets:
+            self.note(f"Not in the archive, and so not rerun: {', '.join(datasets)}.")
+        repeated = {id(run) for run, _ in self.made}
+        kinds = Counter(
+            run.attempt.recipe.runtime if run.attempt and run.status == "ok" else run.status
+            for run in self.original.runs
+            if id(run) not in repeated and not run.series.skipped
+        )
+        if kinds:
+            counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+            self.note(f"Not rerun, because no method was started for them: {counted}.")
+
+    def _note_builds(self) -> None:
+        runtime = self.plan.runtime
+        needed = {(job.method, job.recipe.source_hash) for job in self.plan.to_run.values()}
+        absent = [self.methods[key] for key in sorted(needed)]
+        absent = [method for method in absent if not runtime.takes_from_archive(method)]
+        for words, is_built in [
+            ("Rebuilding from the archived sources and locks, which needs a network", False),
+            ("Using what this machine has built from the same sources and locks", True),
+        ]:
+            if names := [m.name for m in absent if runtime.is_built(m) == is_built]:
+                self.note(
+                    f"The archive has no image of {', '.join(names)} for the {runtime.name} "
+                    f"runtime. {words}."
+                )
+
+    def _plan_series(self, made: list[tuple[Run, Attempt]]) -> Series:
+        series, first = made[0][0].series, made[0][1]
+        if "/" in first.method:  # It becomes part of a path in the cache.
+            raise SczooError(f"{self.archive.file}: {first.method!r} is not the name of a method.")
+        key = (first.method, first.recipe.source_hash)
+        method = self.methods.setdefault(key, self.plan.store.stored_method(*key))
+        try:
+            if reason := self.plan.runtime.why_unavailable(method):
+                raise UnavailableError(reason)
+            jobs = {run.seed: self._job(method, run, attempt) for run, attempt in made}
+        except UnavailableError as error:
+            runs = {run.seed: "" for run, _ in made}
+            return series.model_copy(
+                update={"skipped": "unavailable", "cause": str(error), "runs": runs}
+            )
+        for job in jobs.values():
+            self.plan.add(job, made[0][0].dataset.record.n_cells)
+        runs = {seed: job.run_id for seed, job in jobs.items()}
+        return series.model_copy(update={"runs": runs, "setting": job.recipe.setting()})
+
+    def _job(self, method: Method, run: Run, old: Attempt) -> Job:
+        options = self.placement.options
+        wants_gpu = "gpu" in (old.recipe.device, options.device)
+        device = self.placement.device(method) if wants_gpu else "cpu"
+        changes = {"runtime": self.plan.runtime.name, "device": device}
+        # A run that moves to a GPU needs its stack's CUDA build.
+        if (moved := method.on(device)).content_hash != method.content_hash:
+            self.plan.store.add_source(moved)
+            self.methods[method.name, moved.content_hash] = moved
+            changes["source_hash"] = moved.content_hash
+        recipe = old.recipe.model_copy(update=changes)
+        limits = self.placement.limits(method, old.limits.threads)
+        # Only a limit that decided the result is kept: a slower machine must not fail an ok run.
+        if old.status == "timeout" and not options.timeout:
+            limits = limits.model_copy(update={"timeout": old.limits.timeout})
+        if old.status == "out-of-memory" and not options.memory:
+            limits = limits.model_copy(update={"memory": old.limits.memory})
+        return Job(
+            run.run_id if recipe == old.recipe else recipe.run_id(),
+            f"{run.series.title} on {run.dataset.name}, seed {run.seed}",
+            method.name,
+            recipe,
+            task_of(run, old).model_copy(update={"device": device}),
+            limits,
+            self._weights(method, old),
+            old.weights,
+        )
+
+    def _weights(self, method: Method, old: Attempt) -> Path | None:
+        if (wanted := old.recipe.weights_hash) is None:
+            return None
+        if wanted not in self.weights:
+            is_packed = self.archive.has_weights(wanted)
+            self.weights[wanted] = (
+                self.archive.unpack_weights(wanted)
+                if is_packed
+                else self._find_weights(method, old)
+            )
+        return self.weights[wanted]
+
+    def _find_weights(self, method: Method, old: Attempt) -> Path:
+        wanted, spec = str(old.recipe.weights_hash), method.manifest.weights
+        cached = weights_folder(method.name, wanted)
+        if hash_json({path.name: hash_file(path) for path in cached.glob("[!.]*")}) == wanted:
+            return cached
+        lacking = f"The archive lacks the weights of {method.name}."
+        try:
+            found = spec and resolve_weights(
+                method.name,
+                spec,
+                self.placement.options.weights,
+                old.recipe.params,
+                download=True,
+                on_line=self.note,
+            )
+        except SczooError as error:
+            raise UnavailableError(f"{lacking} {error}") from error
+        if not found or found.content_hash != wanted:
+            raise UnavailableError(f"{lacking} Those at hand are others: give --weights DIR.")
+        return found.folder

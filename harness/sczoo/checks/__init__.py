@@ -1,0 +1,1 @@
+"""Check a machine or a method, and say how to mend it."""

@@ -1,0 +1,1 @@
+"""From stored runs to biology: expression, markers, the consensus, names, maps and sweeps."""

@@ -1,0 +1,62 @@
+"""Run the panel on a user's data, and combine all of its seeds."""
+
+from dataclasses import dataclass, replace
+
+from sczoo.clusters.advice import Recommendation
+from sczoo.clusters.assessment import Judge
+from sczoo.clusters.combining import by_dataset, store_consensus
+from sczoo.clusters.names import NameOptions, NameSource
+from sczoo.errors import SczooError
+from sczoo.progress import Progress
+from sczoo.results.runs import StoredDataset
+from sczoo.runner.dispatch import Outcome, carry_out
+from sczoo.runner.preparing import make_plan
+from sczoo.runner.request import Request
+
+
+@dataclass(frozen=True)
+class RecommendOutcome:
+    """What came of `recommend`.
+
+    Attributes:
+        outcome: the runs, the consensus included.
+        recommendations: by name, an entry for each dataset on which a run finished.
+    """
+
+    outcome: Outcome
+    recommendations: dict[str, Recommendation]
+
+
+def recommend(
+    request: Request, progress: Progress | None = None, *, names: NameOptions | None = None
+) -> RecommendOutcome:
+    """Cluster cells with several methods, and combine them into one clustering.
+
+    True labels only score the outcome: they do not even give the number of clusters.
+
+    Args:
+        request: the methods and the data. The command uses `methods=["panel"]` and `seeds=2`.
+        progress: receives notes and progress while the work goes on. By default nothing is shown.
+        names: where to take cell types from. `NameOptions()` is the public database, as in the
+            command. By default the clusters are not named.
+    """
+    if request.task != "cluster":
+        raise SczooError("A recommendation is of clusters, so its task must be 'cluster'.")
+    progress = progress or Progress()
+    source = NameSource(names) if names else None
+    plan = make_plan(replace(request, n_clusters_from_labels=False), progress)
+    datasets = {series.dataset for series in plan.series}
+    namers = {
+        name: source.namer(StoredDataset(plan.store, version), progress)
+        for name, version in plan.store.index().datasets.items()
+        if source and name in datasets
+    }
+    outcome = carry_out(plan, progress, max_jobs=request.jobs)
+    made = [
+        store_consensus(
+            Judge(dataset, namers.get(dataset.name)), members, progress, request.n_clusters
+        )
+        for dataset, members in by_dataset(outcome.runs, progress).items()
+    ]
+    found = {run.dataset.name: Recommendation(run) for run in made if run.status == "ok"}
+    return RecommendOutcome(outcome.with_derived(made), found)

@@ -1,0 +1,168 @@
+"""Combine stored runs into the derived run `consensus`. No true label is read here."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
+
+from sczoo.clusters.assessment import Judge
+from sczoo.contract import MAIN_LABELLING
+from sczoo.methods.manifest import Params
+from sczoo.progress import Progress
+from sczoo.records import CONSENSUS, Series
+from sczoo.results.derived import store_derived
+from sczoo.results.outputs import Output
+from sczoo.results.runs import Run, StoredDataset
+from sczoo.runner.request import Request
+from sczoo.wording import listing
+from sczoo_metrics.combination import consensus
+from sczoo_metrics.common_space import sample_of
+
+# Raise this when the result of a consensus, or its assessment, changes.
+VERSION = "5"
+FAMILY = "derived"
+DIMENSIONS = 50
+MOST_CELLS_TO_FIT = 50_000
+
+
+def by_dataset(runs: Iterable[Run], progress: Progress) -> dict[StoredDataset, list[Run]]:
+    """The runs that have a say, on each dataset for which none is still to come."""
+    groups: dict[StoredDataset, list[Run]] = {}
+    for run in runs:
+        if run.series.family not in ("control", FAMILY):
+            groups.setdefault(run.dataset, []).append(run)
+    for dataset in [one for one, own in groups.items() if any(r.status == "pending" for r in own)]:
+        progress.note(f"{dataset.name}: repeat this command for the consensus, once its runs end.")
+        del groups[dataset]
+    return groups
+
+
+def consensus_of_each_seed(runs: Iterable[Run], request: Request, progress: Progress) -> list[Run]:
+    """As a method in a study: it is given the number of clusters, and combines one seed's runs."""
+    made = []
+    for dataset, own in by_dataset(runs, progress).items():
+        judge, n_clusters = Judge(dataset), request.clusters_wanted(dataset.record.n_types)
+        for seed in range(request.seeds):
+            members = [run for run in own if run.seed == seed]
+            made.append(store_consensus(judge, members, progress, n_clusters, seed))
+    return made
+
+
+def store_consensus(
+    judge: Judge, members: Sequence[Run], progress: Progress, n_clusters: int | None, seed: int = 0
+) -> Run:
+    """Members that failed have no vote. With none left, the consensus is not applicable."""
+    dataset = judge.dataset
+    finished = _voters([run for run in members if run.status == "ok"], progress)
+    if not finished:
+        series = Series(
+            dataset=dataset.name,
+            task="cluster",
+            method=CONSENSUS,
+            family=FAMILY,
+            runs={seed: ""},
+            skipped="not-applicable",
+            cause="None of the methods that it combines gave a clustering.",
+        )
+        dataset.store.set_series([series])
+        return Run(dataset, series, seed)
+    params: Params = {
+        "members": [*sorted({run.series.title for run in members})],
+        "seeds_combined": len({run.seed for run in members}),
+    }
+    if judge.namer:
+        params["names"] = judge.namer.content_hash
+    activity = f"Combining {len(finished)} runs on {dataset.name}"
+    progress.working(activity)
+    try:
+        return store_derived(
+            dataset,
+            lambda: combine(judge, finished, n_clusters),
+            method=CONSENSUS,
+            version=VERSION,
+            family=FAMILY,
+            params=params,
+            seed=seed,
+            n_clusters=n_clusters,
+            parents=finished,
+        )
+    finally:
+        progress.done(activity)
+
+
+def combine(judge: Judge, members: Sequence[Run], n_clusters: int | None) -> Output:
+    # The order in which methods were typed must not change the result.
+    tables = {run: run.labels() for run in sorted(members, key=lambda run: run.run_id)}
+    points = _joint_embedding(members)
+    found = consensus(
+        [labels for table in tables.values() for _, labels in table.items()],
+        judge.space,
+        # Each run has one vote, shared among its labellings.
+        weights=[1 / table.shape[1] for table in tables.values() for _ in table],
+        points=points,
+        n_clusters=n_clusters,
+    )
+    points = judge.space.components if points is None else points
+    assessment = judge.assess(found, tables, points, is_given=n_clusters is not None)
+    labellings = {MAIN_LABELLING: found.labels}
+    labellings |= {f"k={k}": found.hierarchy.cut(k) for k in assessment.alternatives}
+    stability = np.array([cluster.stability for cluster in assessment.clusters])
+    cells = judge.dataset.cells.index
+    values = {"confidence": found.confidence, "stability": stability[found.labels]}
+    if names := [one.suggestion.name for one in assessment.clusters if one.suggestion]:
+        values["name"] = np.array(names, dtype=object)[found.labels]
+    return Output(
+        pd.DataFrame(labellings, index=cells).astype(str),
+        points,
+        assessment.model_dump(mode="json"),
+        pd.DataFrame(values, cells),
+    )
+
+
+def _voters(finished: list[Run], progress: Progress) -> list[Run]:
+    """Where some runs were shown the batches, the others would only vote for the batch effect."""
+    shown = [
+        run
+        for run in finished
+        if run.attempt and run.attempt.recipe.input_hash != run.dataset.record.input_hash
+    ]
+    if shown and (others := sorted({run.series.title for run in finished if run not in shown})):
+        progress.note(f"The consensus leaves out what ignores the batch: {listing(others)}.")
+    return shown or finished
+
+
+def _joint_embedding(members: Sequence[Run]) -> np.ndarray | None:
+    """The principal components of each method's first embedding, side by side at equal spread.
+
+    Each is joined by its cells' directions from the centre, so that one far type does not make
+    all others look close.
+    """
+    first: dict[str, Run] = {}
+    for run in sorted(members, key=lambda run: (run.series.title, run.seed)):
+        first.setdefault(run.series.title, run)
+    embeddings = [points for run in first.values() if (points := run.embedding()) is not None]
+    if not embeddings:
+        return None
+    centres = [points.mean(axis=0) for points in embeddings]
+
+    def views(rows: np.ndarray) -> list[np.ndarray]:
+        centred = [points[rows] - mean for points, mean in zip(embeddings, centres, strict=True)]
+        return [*centred, *map(normalize, centred)]
+
+    n_cells = len(embeddings[0])
+    sample = views(sample_of(n_cells, MOST_CELLS_TO_FIT))
+    spreads = [np.sqrt(view.var(axis=0).sum()) for view in sample]
+    if not any(spreads):
+        return None
+
+    def joint(parts: list[np.ndarray]) -> np.ndarray:
+        return np.hstack(
+            [one / spread for one, spread in zip(parts, spreads, strict=True) if spread]
+        )
+
+    fitted = joint(sample)
+    axes = PCA(min(DIMENSIONS, *fitted.shape), random_state=0).fit(fitted)
+    blocks = np.array_split(np.arange(n_cells), 1 + n_cells // MOST_CELLS_TO_FIT)
+    return np.vstack([axes.transform(joint(views(rows))) for rows in blocks])

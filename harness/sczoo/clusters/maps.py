@@ -1,0 +1,183 @@
+"""UMAP and t-SNE maps of stored embeddings, kept by the embedding's content.
+
+The UMAP is igraph's: umap-learn compiles for longer, in every process, than most maps take.
+"""
+
+import contextlib
+import random
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from sczoo.clusters.expression import principal_components
+from sczoo.hashing import hash_file
+from sczoo.results.cache import read_cached, write_cached
+from sczoo.results.runs import Run, StoredDataset
+
+MapKind = Literal["UMAP", "t-SNE"]
+# An embedding's file, or a dataset, which stands for its principal components.
+MapSource = Path | StoredDataset
+
+# Raise this when a layout changes; cached maps are then computed again.
+MAPS_VERSION = 1
+MOST_CELLS = SAMPLE_CELLS = 50_000
+MOST_LAID_OUT = 10_000
+FEWEST_CELLS = 5
+# Below this, starting other processes costs more than it saves.
+FEWEST_CELLS_FOR_PROCESSES = 8000
+SEED = 42
+# Scanpy's defaults. Its 15 neighbours count the cell itself.
+UMAP_NEIGHBOURS, UMAP_MIN_DISTANCE, UMAP_EPOCHS = 14, 0.5, 200
+PLACING_NEIGHBOURS = 5
+PLACING_REACH = 0.08
+CELLS_PER_BLOCK = 50_000
+
+
+def sampled_cells(n_cells: int, most: int = MOST_CELLS) -> np.ndarray:
+    """The cells on a map: all, or the same sample for every method."""
+    if n_cells <= most:
+        return np.arange(n_cells)
+    return np.sort(np.random.default_rng(SEED).choice(n_cells, most, replace=False))
+
+
+def read_sample(embedding_file: MapSource) -> np.ndarray:
+    if isinstance(embedding_file, StoredDataset):
+        return principal_components(embedding_file, sampled_cells(embedding_file.record.n_cells))
+    embedding = np.load(embedding_file, mmap_mode="r")
+    return embedding[sampled_cells(len(embedding))]
+
+
+def embedding_file_of(run: Run) -> Path | None:
+    return run.embedding_file() if run.dataset.record.n_cells >= FEWEST_CELLS else None
+
+
+def compute_map(embedding_file: MapSource, kind: MapKind = "t-SNE") -> np.ndarray:
+    """A point for each of the `sampled_cells`."""
+    points = read_sample(embedding_file).astype(np.float64)
+    points = np.pad(points - points.mean(axis=0), ((0, 0), (0, max(0, 2 - points.shape[1]))))
+    # A layout needs two directions of spread, which a collapsed embedding may not have.
+    jitter = np.random.default_rng(SEED).normal(scale=1e-6, size=points.shape)
+    points = points / (points.std() or 1) + jitter
+    chosen = sampled_cells(len(points), MOST_LAID_OUT)
+    spots = _umap(points[chosen]) if kind == "UMAP" else _tsne(points[chosen])
+    return _place_the_rest(points, chosen, spots)
+
+
+def _umap(points: np.ndarray) -> np.ndarray:
+    import igraph
+    from sklearn.decomposition import PCA
+    from sklearn.neighbors import NearestNeighbors
+
+    search = NearestNeighbors(n_neighbors=min(UMAP_NEIGHBOURS, len(points) - 1), algorithm="brute")
+    distances, neighbours = search.fit(points).kneighbors()
+    cells = np.repeat(np.arange(len(points)), neighbours.shape[1])
+    graph = igraph.Graph(len(points), np.c_[cells, neighbours.ravel()].tolist(), directed=True)
+    start = PCA(2, random_state=SEED).fit_transform(points)
+    igraph.set_random_number_generator(random.Random(SEED))
+    try:
+        layout = graph.layout_umap(
+            dist=distances.ravel().tolist(),
+            seed=(10 * start / np.abs(start).max()).tolist(),
+            min_dist=UMAP_MIN_DISTANCE,
+            epochs=UMAP_EPOCHS,
+        )
+    finally:
+        igraph.set_random_number_generator(random)
+    return np.array(layout.coords)
+
+
+def _tsne(points: np.ndarray) -> np.ndarray:
+    from openTSNE import TSNE
+
+    perplexity = min(30, (len(points) - 1) // 3)
+    tsne = TSNE(perplexity=perplexity, initialization="pca", neighbors="exact", random_state=SEED)
+    return np.asarray(tsne.fit(points))
+
+
+def _place_the_rest(points: np.ndarray, chosen: np.ndarray, spots: np.ndarray) -> np.ndarray:
+    """The `chosen` cells lie at `spots`. Put each other cell among the nearest of them."""
+    placed = np.empty((len(points), 2), np.float32)
+    placed[chosen] = spots
+    others = np.setdiff1d(np.arange(len(points)), chosen)
+    if not len(others):
+        return placed
+
+    from sklearn.neighbors import NearestNeighbors
+
+    search = NearestNeighbors(n_neighbors=PLACING_NEIGHBOURS, algorithm="brute").fit(points[chosen])
+    reach = PLACING_REACH * np.ptp(spots, axis=0).max()
+    for cells in np.array_split(others, 1 + len(others) // CELLS_PER_BLOCK):
+        distances, nearest = search.kneighbors(points[cells])
+        near = spots[nearest]
+        # A mean over two islands would put the cell in the sea between them.
+        is_on_island = np.linalg.norm(near - near[:, :1], axis=2) <= reach
+        weights = (is_on_island / (distances + 1e-12) ** 2)[..., None]
+        placed[cells] = (weights * near).sum(axis=1) / weights.sum(axis=1)
+    return placed
+
+
+class Maps:
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+        self._names: dict[MapSource, str] = {}
+        self._points: dict[Path, np.ndarray] = {}
+        self._started: dict[Path, Future[np.ndarray]] = {}
+
+    def name(self, source: MapSource) -> str:
+        """The same for sources with the same content."""
+        if source not in self._names:
+            digest = hash_file(source) if isinstance(source, Path) else source.record.input_hash
+            self._names[source] = digest[:20]
+        return self._names[source]
+
+    def _path(self, source: MapSource, kind: MapKind) -> Path:
+        return self._cache / f"{self.name(source)}-{kind}-{MAPS_VERSION}.gz"
+
+    @contextlib.contextmanager
+    def computing(
+        self, embedding_files: Iterable[Path], jobs: int, kinds: Iterable[MapKind] = ("t-SNE",)
+    ) -> Iterator[None]:
+        """Work on the missing maps in other processes, while the caller does what needs none."""
+        files = list(embedding_files)
+        wanted = {self._path(file, kind): (file, kind) for kind in kinds for file in files}
+        missing = {path: task for path, task in wanted.items() if read_cached(path) is None}
+        cells = sum(len(np.load(file, mmap_mode="r")) for file, _ in missing.values())
+        if min(jobs, len(missing)) < 2 or cells < FEWEST_CELLS_FOR_PROCESSES:
+            yield
+            return
+
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+        pool = ProcessPoolExecutor(min(jobs, len(missing)), env=one_thread)
+        try:
+            self._started = {path: pool.submit(compute_map, *one) for path, one in missing.items()}
+            yield
+        finally:
+            self._started = {}
+            pool.shutdown(kill_workers=True)
+
+    def points(self, embedding_file: MapSource, kind: MapKind = "t-SNE") -> np.ndarray:
+        path = self._path(embedding_file, kind)
+        if path in self._points:
+            return self._points[path]
+        if cached := read_cached(path):
+            points = np.frombuffer(cached, "<f4").reshape(-1, 2)
+        else:
+            started = self._started.get(path)
+            points = started.result() if started else compute_map(embedding_file, kind)
+            write_cached(path, points.astype("<f4").tobytes())
+        self._points[path] = points
+        return points
+
+
+def umap_of(run: Run) -> np.ndarray | None:
+    """The report's UMAP of a run's embedding, with a point for every cell, in staged order."""
+    file, embedding = embedding_file_of(run), run.embedding()
+    if file is None or embedding is None:
+        return None
+    spots = Maps(run.dataset.store.cache / "maps").points(file, "UMAP")
+    return _place_the_rest(embedding, sampled_cells(len(embedding)), spots)

@@ -1,1 +1,0 @@
-"""Set one method against the shipped results of the others on a fixed suite of datasets."""

@@ -1,0 +1,1 @@
+"""Bring clusters into and out of the user's own files."""

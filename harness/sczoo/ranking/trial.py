@@ -1,0 +1,153 @@
+"""Run one method on a suite, and set it against the reference."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from sczoo.errors import SczooError
+from sczoo.methods.discovery import find_method, list_methods
+from sczoo.progress import Progress
+from sczoo.ranking.assessment import assess, board_of
+from sczoo.ranking.breakdown import K_GROUPS, with_k
+from sczoo.ranking.comparison_findings import MethodComparison
+from sczoo.ranking.reference import ReferenceResults, is_outdated, run_rows
+from sczoo.ranking.suites import Suite
+from sczoo.results.failures import build_error
+from sczoo.results.scoring import score_table
+from sczoo.runner.dispatch import Outcome, carry_out
+from sczoo.runner.planner import PREPARING
+from sczoo.runner.preparing import make_plan
+from sczoo.runner.request import Request, select_methods
+from sczoo.wording import listing
+from sczoo_datasets.errors import unknown_name
+
+DEFAULT_OUT = Path("results/compare")
+FIXED_BY_SUITE = {"data", "data_options", "task", "n_clusters", "n_clusters_from_labels", "wait"}
+
+
+@dataclass(frozen=True)
+class CompareOutcome:
+    """What came of `compare`.
+
+    Attributes:
+        outcome: the method's runs.
+        comparison: where it stands among the reference's methods.
+    """
+
+    outcome: Outcome
+    comparison: MethodComparison
+
+
+@dataclass(frozen=True)
+class _PlanningProgress(Progress):
+    """Passes on all but the notes on the suite's datasets, about which the user has no choice."""
+
+    shown: Progress
+    suite: Suite
+
+    def note(self, message: str) -> None:
+        if message.partition(":")[0] not in self.suite.datasets:
+            self.shown.note(message)
+
+    def working(self, activity: str, detail: str = "") -> None:
+        self.shown.working(activity, detail)
+
+    def done(self, activity: str) -> None:
+        self.shown.done(activity)
+
+
+def compare(
+    method: str,
+    *,
+    suite: str = "quick",
+    k: Literal["given", "found"] | None = None,
+    reference: str | Path | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> CompareOutcome:
+    """Run this method alone on a suite, and say where it stands among the reference's methods.
+
+    Args:
+        method: `name` or `name@variant`.
+        suite: `quick`, `standard`, `batches` or `domains`.
+        k: rank it only among the methods that were `given` the number of types, or that `found` it.
+        reference: a folder to use instead of the shipped reference.
+        progress: receives notes and progress while the work goes on. By default nothing is shown.
+        options: fields of `Request`, such as `seeds`, `params`, `methods_dirs` and `out`.
+    """
+    progress, stored = progress or Progress(), ReferenceResults(reference)
+    chosen = stored.suite(suite)
+    if fixed := options.keys() & FIXED_BY_SUITE:
+        raise SczooError(f"The suite decides {listing(sorted(fixed))}, so that scores compare.")
+    if "," in method:
+        raise SczooError(f"Name one method to compare with the reference, not '{method}'.")
+    options.setdefault("out", DEFAULT_OUT)
+    request = Request(methods=[method], data=chosen.datasets, **options)
+    found = find_method(method.partition("@")[0], list_methods(request.methods_dirs))
+    select_methods(request)  # A misspelt variant or parameter is refused before any download.
+    rivals = _rivals(stored, chosen, k, request)
+    datasets = []
+    for name in chosen.datasets:
+        progress.working(PREPARING, name)
+        datasets.append(stored.prepare(chosen, name))
+    plan = make_plan(replace(request, data=datasets), _PlanningProgress(progress, chosen))
+    for series in plan.series:
+        if series.skipped == "unavailable":
+            raise SczooError(f"{series.title} is unavailable: {series.cause}")
+        if series.dataset not in chosen.datasets:
+            raise SczooError(
+                f"{request.out} holds other data under the name of one of the suite's datasets. "
+                "Give another --out."
+            )
+    outcome = carry_out(plan, progress, max_jobs=request.jobs)
+
+    title = plan.series[0].title
+    for run in outcome.failures:
+        if run.status == "build-failed":
+            raise SczooError(f"{title} was not built, so it has no place. {build_error(run)}")
+    own = run_rows(outcome.runs, found).assign(method=title, outdated=False)
+    rivals, notes = _without_itself(rivals, own)
+    scores = score_table(outcome.runs)
+    if known := scores.loc[scores["designed_on"], "dataset"].nunique():
+        notes.append(
+            f"{title} was designed on the labels of {known} of these datasets, which flatters it."
+        )
+    if k:
+        notes.append(f"The rivals are only the methods {K_GROUPS[k]}.")
+        left_out = set(stored.runs(chosen)["method"]) - set(rivals["method"])
+        expected = [name for name in chosen.methods if name not in left_out]
+        chosen = chosen.model_copy(update={"methods": expected})
+    runs = pd.concat([rivals, own], ignore_index=True)
+    return CompareOutcome(outcome, assess(title, runs, chosen, stored.pins(), notes))
+
+
+def _rivals(
+    reference: ReferenceResults, suite: Suite, k: str | None, request: Request
+) -> pd.DataFrame:
+    """The reference's runs with the same seeds, so that a method's copy ties with it."""
+    if k not in (None, *K_GROUPS):
+        raise SczooError(unknown_name("choice of k", str(k), K_GROUPS))
+    runs = reference.runs(suite)
+    runs = runs[runs["seed"] < request.seeds]
+    if k:
+        runs = runs[with_k(runs, k)]
+    runs = runs.assign(outdated=is_outdated(runs, list_methods(request.methods_dirs)))
+    if runs.empty or not board_of(runs, suite.datasets).places:
+        raise SczooError(
+            f"The reference has no method with a result on every dataset of {suite.name}. "
+            "Choose another --suite, or fill the reference as docs/compare.md says."
+        )
+    return runs
+
+
+def _without_itself(rivals: pd.DataFrame, own: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """A method of the zoo meets its own stored runs only if it has changed since."""
+    title = own["method"].iloc[0]
+    is_own = rivals["method"] == title
+    if not is_own.any():
+        return rivals, []
+    if rivals.loc[is_own, "outdated"].any():
+        return rivals.assign(method=rivals["method"].mask(is_own, f"{title} (reference)")), []
+    return rivals[~is_own], [f"These runs of {title} take the place of the reference's."]

@@ -1,0 +1,1 @@
+"""The pages and figures of a ranking, a comparison and a meta-analysis."""

@@ -1,1 +1,0 @@
-"""What each command does, put together from the packages below."""

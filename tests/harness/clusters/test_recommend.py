@@ -1,0 +1,262 @@
+import sys
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+from sklearn.metrics import adjusted_rand_score
+
+import sczoo
+from sczoo import Recommendation
+from sczoo.clusters.assessment import Assessment, Judge
+from sczoo.clusters.combining import store_consensus
+from sczoo.results.design_split import split
+from sczoo_datasets import DataOptions, prepare
+from sczoo_datasets.catalogue import catalogue
+from sczoo_datasets.writing import to_anndata
+from support import cli, telltale_cells, write_cells
+from support.three_types import store_types, three_types
+
+pytestmark = pytest.mark.xdist_group("recommend")
+
+QUICK = ["cosine", "cosine@scaled"]
+
+
+@pytest.fixture
+def advise(tmp_path, monkeypatch):
+    """Recommend from two members of the panel, without containers."""
+    monkeypatch.setenv("SCZOO_PYTHON", sys.executable)
+
+    def call(cells, name="cells", **options):
+        data = [write_cells(tmp_path, cells, f"{name}.h5ad")]
+        options = {"methods": QUICK, "runtime": "local", "out": tmp_path / name} | options
+        return sczoo.recommend(sczoo.Request(data=data, **options)).recommendations[name]
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def recommended(tmp_path_factory):
+    """The command on real cells, with two batches that differ in nothing."""
+    folder, cells = tmp_path_factory.mktemp("recommend"), to_anndata(prepare("pbmc68k-small"))
+    cells.obs["donor"] = np.where(np.arange(700) % 2, "a", "b")
+    options = ["--data", write_cells(folder, cells), "--batch", "donor", "--seeds", 1, "--no-names"]
+    return cli("recommend", *options, "--out", folder / "results"), folder / "results"
+
+
+@pytest.mark.docker
+def test_the_panel_and_the_consensus_are_rows_that_were_given_no_number(recommended):
+    said, out = recommended
+    scores = pd.read_csv(out / "scores.csv").query("labelling == 'cluster'")
+    (own,) = scores.query("method == 'consensus'").itertuples()
+
+    assert set(scores["method"]) == {"cosine", "consensus"}
+    assert set(scores["status"]) == {"ok"}
+    assert scores["n_clusters_given"].isna().all()
+    assert set(own.parents.split()) == set(scores["run_id"]) - {own.run_id}
+    assert f"Use the consensus of 3 methods, with {own.n_clusters} clusters" in said
+    assert "follow the batch" not in said
+
+
+@pytest.mark.docker
+def test_exported_cells_of_low_confidence_are_wrong_more_often(recommended):
+    cli("export", "--method", "consensus", "--out", recommended[1])
+    cells = anndata.read_h5ad(recommended[1] / "export/cells.h5ad").obs
+    types = cells["cell_type"].astype(str)
+
+    commonest = types.groupby(cells["sczoo_consensus"], observed=True).transform(
+        lambda own: own.mode()[0]
+    )
+
+    wrong, confidence = types != commonest, cells["sczoo_consensus_confidence"]
+    assert wrong[confidence < 0.8].mean() > wrong[confidence >= 0.8].mean() + 0.05
+    assert confidence.mean() == pytest.approx(1 - wrong.mean(), abs=0.15)
+
+
+@pytest.mark.docker
+def test_the_report_gives_the_reason_and_the_figures(recommended):
+    page = (recommended[1] / "report.html").read_text()
+    section = page.partition('id="recommendation"')[2].partition("</section>")[0]
+    for part in [
+        "The methods keep these clusters apart",
+        "/splits",
+        "Not found by",
+    ]:
+        assert part in section
+
+
+def test_a_rare_type_survives_where_only_representatives_are_clustered(advise):
+    """A random sample of this size would hold 3 of its 30 cells."""
+    codes = np.repeat([0, 1, 2], [4000, 1970, 30])
+    means = 1 + 8 * (np.arange(100) // 25 == codes[:, None])
+    cells = anndata.AnnData(np.random.default_rng(0).poisson(means).astype(np.float32))
+    cells.obs["cell_type"] = codes.astype(str)
+
+    found = advise(cells, params={"most_cells": 600})
+
+    truth = found.run.dataset.cells["label"]
+    assert adjusted_rand_score(truth, found.run.labels()["cluster"]) == 1
+    assert "representative cells" in found.sentences()[-1]
+
+
+def test_true_labels_change_nothing(advise):
+    cells = telltale_cells(150, 60)
+    cells.obs["cell_type"] = cells.obs["donor"]
+
+    misled, bare = advise(cells), advise(anndata.AnnData(cells.X, var=cells.var), "bare")
+
+    assert misled.run.run_id == bare.run.run_id
+    assert misled.n_clusters == 3
+    labels = bare.run.labels()["cluster"].to_numpy()
+    codes = cells.obs["code"].to_numpy()[bare.run.dataset.cells["source_row"]]
+    assert adjusted_rand_score(codes, labels) == 1
+
+
+def test_one_population_has_no_structure(advise):
+    random = np.random.default_rng(0)
+    means = random.gamma(0.5, 2, 800) * random.lognormal(0, 0.5, (800, 1))
+    counts = random.poisson(means * random.gamma(3, 1 / 3, means.shape))
+
+    found = advise(anndata.AnnData(counts.astype(np.float32)))
+
+    assert found.n_clusters == 1
+    assert found.sentences()[0].startswith("No structure was found")
+    assert "No structure" in sczoo.write_report(
+        sczoo.Results(found.run.dataset.store.folder), methods=["consensus"], jobs=1
+    ).page.read_text("utf-8")
+
+
+def combined(folder, cells, n_clusters=None, **options):
+    member = store_types(folder, cells, data_options=DataOptions(**options))
+    judge = Judge(member.dataset)
+    return Recommendation(store_consensus(judge, [member], sczoo.Progress(), n_clusters))
+
+
+def test_clusters_that_follow_batch_and_depth_are_warned_of(tmp_path):
+    cells = three_types()
+    cells.X[:120] *= 8
+    cells.obs["plate"] = ["a", "b"] * 35 + ["c"] * 50 + ["a", "b"] * 15
+
+    found = combined(tmp_path, cells, n_clusters=3, batch="plate")
+
+    batch, depth = found.warnings()
+    assert "follow the batch, with nearly all cells of cluster 1 from 'c'" in batch
+    assert "Check the markers of cluster 2, the shallowest" in depth
+    assert "--qc" in depth
+    assert "The number 3 was given." in " ".join(found.sentences())
+
+
+def test_a_column_that_looks_like_a_batch_earns_a_hint(tmp_path):
+    cells = three_types()
+    cells.obs["Condition"], cells.obs["sample"] = ["control", "treated"] * 75, "the only one"
+
+    (hint,) = combined(tmp_path, cells).warnings()
+
+    assert "--batch Condition" in hint
+    assert "'sample'" not in hint
+
+
+def test_a_consensus_stored_by_the_first_release_is_still_read(tmp_path):
+    found = combined(tmp_path, three_types())
+    info = found.run.info()
+    for key in ("name_source", "is_calibrated"):
+        del info[key]
+    kept = ("size", "confidence", "stability", "found_by")
+    info["clusters"] = [{key: cluster[key] for key in kept} for cluster in info["clusters"]]
+
+    old = Recommendation(found.run)
+    vars(old)["assessment"] = Assessment.model_validate(info | {"depth_dependence": 0.9})
+
+    assert old.sentences() == found.sentences()
+    assert (old.names, old.marker_table()) == ({}, None)
+    assert "chance" not in old.confidence_meaning
+    assert "the shallow ones" in old.warnings()[0]
+
+
+@pytest.mark.docker
+def test_conditions_are_joined_and_a_type_of_one_condition_survives(tmp_path):
+    cells = anndata.concat(
+        [three_types(), three_types(1)[:120]], label="condition", index_unique="-"
+    )
+    treated = (cells.obs["condition"] == "1").to_numpy()
+    cells.X[treated, 100:120] += np.random.default_rng(0).poisson(2, (120, 20))
+    options = ["--data", write_cells(tmp_path, cells), "--seeds", 1, "--out", tmp_path]
+
+    said = cli("run", "cosine,pca,consensus", "--batch", "condition", *options)
+
+    scores = pd.read_csv(tmp_path / "scores.csv").query("labelling == 'cluster'")
+    ari = scores.set_index("method")["ari"]
+    assert ari["consensus"] > 0.95 > 0.8 > ari["pca"]
+    assert "leaves out what ignores the batch: pca" in said
+
+
+def test_the_panels_embedding_is_scanpys_components_less_their_noise(advise):
+    cells = three_types()
+    found = advise(cells, methods=["cosine@scaled"], seeds=1)
+    (run,) = (
+        run for run in sczoo.Results(found.run.dataset.store.folder).runs if run.method == "cosine"
+    )
+    sc.pp.normalize_total(cells, target_sum=1e4)
+    sc.pp.log1p(cells)
+    sc.pp.scale(cells, max_value=10)
+    sc.pp.pca(cells, 50)
+
+    variances = cells.uns["pca"]["variance"]
+    expected = cells.obsm["X_pca"][:, :2] * np.sqrt(1 - variances[-1] / variances[:2])
+    rows = run.dataset.cells["source_row"]
+    np.testing.assert_allclose(np.abs(run.embedding()[:, :2]), np.abs(expected[rows]), atol=0.05)
+
+
+@pytest.mark.docker
+def test_harmony_joins_a_type_that_a_batch_has_split(tmp_path):
+    cells = telltale_cells(360, 90)
+    shift = np.random.default_rng(0).poisson(3, cells.shape) * (np.arange(90) < 20)
+    cells.X = cells.X.toarray() + shift * (cells.obs[["donor"]] == "donor-1").to_numpy()
+    options = ["--batch", "donor", "--param", "dimensions=10", "--out", tmp_path]
+
+    cli("run", "pca,harmony", "--data", write_cells(tmp_path, cells), *options)
+
+    ari = pd.read_csv(tmp_path / "scores.csv", index_col="method")["ari"]
+    assert ari["harmony"] > 0.95 > 0.7 > ari["pca"]
+
+
+def test_in_a_study_it_gets_the_number_and_combines_each_seed(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCZOO_PYTHON", sys.executable)
+    methods = ", ".join(f'"{name}"' for name in [*QUICK, "random", "consensus"])
+    (tmp_path / "study.toml").write_text(
+        f'methods = [{methods}]\ndata = "pbmc68k-small"\nseeds = 2'
+    )
+
+    said = cli("run", "--study", tmp_path / "study.toml", "--runtime", "local", "--out", tmp_path)
+
+    scores = pd.read_csv(tmp_path / "scores.csv").query("labelling == 'cluster'")
+    for row in scores.query("method == 'consensus'").itertuples():
+        members = scores.query(f"method == 'cosine' and seed == {row.seed}")
+        assert set(row.parents.split()) == set(members["run_id"])
+        assert row.n_clusters == row.n_clusters_given == 10
+    assert set(scores.loc[scores["designed_on"], "method"]) == {"cosine", "consensus"}
+    assert "given k, not isolated, designed on this data" in said
+
+
+def test_scaled_values_are_refused_with_the_reason(tmp_path):
+    scaled = anndata.AnnData(np.random.default_rng(0).normal(size=(40, 20)))
+    options = ["--data", write_cells(tmp_path, scaled), "--runtime", "local", "--out", tmp_path]
+    assert "the data holds scaled values" in cli("recommend", *options, fails=True)
+
+
+def test_the_split_names_catalogue_entries_once():
+    names = [name for key, group in split().items() if key != "methods" for name in group]
+    assert len(names) == len(set(names))
+    assert set(names) <= set(catalogue())
+
+
+@pytest.mark.docker
+def test_sorted_samples_of_different_types_stay_apart(tmp_path):
+    cells = three_types()
+    cells.obs["sample"] = cells.obs["cell_type"].map(str.upper)
+    options = ["--data", write_cells(tmp_path, cells), "--batch", "sample", "--out", tmp_path]
+
+    cli("run", "cosine", *options)
+
+    assert pd.read_csv(tmp_path / "scores.csv").query("labelling == 'cluster'")["ari"].item() > 0.95

@@ -1,0 +1,99 @@
+"""The reference that ships: its rows are sound, and the controls fare as they must."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import sczoo
+from sczoo.ranking.assessment import assess, board_of
+from sczoo.ranking.reference import ReferenceResults
+from support import REPOSITORY
+
+SHIPPED = ReferenceResults()
+QUICK = SHIPPED.suite("quick")
+CLEARLY_ABOVE_CHANCE = 0.1
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return SHIPPED.runs(QUICK).assign(outdated=False)
+
+
+def test_random_loses_to_every_method_that_is_clearly_above_chance(runs):
+    found = assess("random", runs, QUICK, SHIPPED.pins())
+    real = [entrant.method for entrant in found.standings if entrant.ari > CLEARLY_ABOVE_CHANCE]
+    assert real
+    assert set(found.loses_to) >= set(real)
+    assert "one-cluster" in found.cannot_be_told_from
+
+
+def test_a_copy_of_a_methods_rows_cannot_be_told_from_it(runs):
+    for method in board_of(runs, QUICK.datasets).places:
+        copy = runs[runs["method"] == method].assign(method="copy")
+        board = board_of(pd.concat([runs, copy]), QUICK.datasets)
+        (test,) = board.tests("copy", [method])
+        assert (test.verdict, board.places["copy"]) == ("cannot be told from", board.places[method])
+
+
+def test_each_finished_run_has_its_labels_and_its_origin():
+    finished = SHIPPED.runs().query("status == 'ok'")
+    assert (finished[["processor", "source_hash", "run_id"]] != "").all(axis=None)
+    assert finished["n_cells"].eq(finished["dataset"].map(SHIPPED.pins()["cells"])).all()
+    for method, own in finished.groupby("method"):
+        stored = pd.read_csv(SHIPPED.folder / f"labels/{method}.csv").dropna()
+        sizes = stored.set_index(["dataset", "seed"])["labels"].str.count(" ") + 1
+        assert sizes.to_dict() == own.set_index(["dataset", "seed"])["n_cells"].to_dict()
+
+
+def test_the_stored_labels_give_the_stored_scores(originals, runs):
+    truth = SHIPPED.prepare(QUICK, "camp").cells["label"]
+    for run in runs.query("dataset == 'camp' and status == 'ok'").itertuples():
+        labels = SHIPPED.labels(run.method, "camp", run.seed)
+        assert adjusted_rand_score(truth, labels) == pytest.approx(run.ari, abs=1e-6)
+
+
+@pytest.mark.docker
+def test_a_copy_of_a_methods_folder_beats_random_and_ties_with_the_method(
+    originals, runs, tmp_path
+):
+    """Eight studies are the fewest that can tell a method from each of three rivals."""
+    datasets = ["tian-dropseq", "tabulamuris-kidney", "camp", "kolodziejczyk"]
+    datasets += ["kleshchevnikov-lymph", "matsushita", "riemondy-lung", "segerstolpe"]
+    folder = tmp_path / "reference"
+    folder.mkdir()
+    shutil.copy(SHIPPED.folder / "datasets.csv", folder)
+    (folder / "suites.toml").write_text(f"[few]\ndatasets = {datasets}\nmethods = []\n")
+    rivals = runs[runs["method"].isin(["pca", "random", "one-cluster"])]
+    rivals.to_csv(folder / "runs.csv", index=False)
+    shutil.copytree(REPOSITORY / "methods/pca", tmp_path / "methods/twin")
+
+    options = {"methods_dirs": [tmp_path / "methods"], "out": tmp_path / "out"}
+    compared = sczoo.compare("twin", suite="few", reference=folder, **options)
+    found = compared.comparison
+    assert (sorted(found.beats), found.cannot_be_told_from) == (["one-cluster", "random"], ["pca"])
+    assert np.abs(found.tests[0].lead) < 0.02
+    assert {run.method for run in compared.outcome.results.runs} == {"twin"}
+
+
+def test_methods_that_need_counts_have_a_place_and_a_mixing_score_on_batches():
+    suite = SHIPPED.suite("batches")
+    runs = SHIPPED.runs(suite).assign(outdated=False)
+
+    found = assess("scvi", runs, suite, SHIPPED.pins())
+
+    assert found.datasets == 10
+    mixing = {entrant.method: entrant.mixing for entrant in found.standings}
+    own = runs.query("method == 'scvi' and status == 'ok'").groupby("dataset")["mixing"].mean()
+    assert mixing["scvi"] == pytest.approx(own.mean())
+    assert mixing["harmony"] > mixing["pca"]
+    assert np.isnan(mixing["random"])
+
+
+def test_three_tissues_are_said_to_be_too_few_to_rank():
+    suite = SHIPPED.suite("domains")
+    found = assess("banksy", SHIPPED.runs(suite).assign(outdated=False), suite, SHIPPED.pins())
+    assert "Three datasets cannot rank" in found.notes[0]
+    assert (found.beats, found.loses_to) == ([], [])
