@@ -33,8 +33,6 @@ def load_entry(entry: Entry, options: DataOptions) -> Sample:
     """Of `options`, only a choice of slot or values counts: the entry knows its file's layout."""
     chosen = {name: value for name in ("slot", "values") if (value := getattr(options, name))}
     options = DataOptions(**entry.read | chosen)
-    if entry.embedded:
-        return choose_sample(read_embedded(), options)
     if entry.wanted_file:
         if (path := find_wanted(entry)) is None:
             raise DatasetError(_missing_file_message(entry))
@@ -48,6 +46,8 @@ def load_entry(entry: Entry, options: DataOptions) -> Sample:
 
 
 def _read_files(entry: Entry, options: DataOptions) -> Sample:
+    if entry.embedded:
+        return choose_sample(read_embedded(), options)
     paths = {file.name: obtain(file) for file in entry.files}
     if entry.recipe:
         # rdata takes half a second to import.
