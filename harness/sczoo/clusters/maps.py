@@ -14,8 +14,9 @@ import numpy as np
 
 from sczoo.clusters.expression import principal_components
 from sczoo.hashing import hash_file
-from sczoo.results.cache import read_cached, write_cached
+from sczoo.results.cache import POINTS, Cache
 from sczoo.results.runs import Run, StoredDataset
+from sczoo.results.store import Store
 
 MapKind = Literal["UMAP", "t-SNE"]
 # An embedding's file, or a dataset, which stands for its principal components.
@@ -120,11 +121,11 @@ def _place_the_rest(points: np.ndarray, chosen: np.ndarray, spots: np.ndarray) -
 
 
 class Maps:
-    def __init__(self, cache: Path) -> None:
-        self._cache = cache
+    def __init__(self, store: Store) -> None:
+        self._cache = Cache(store, "maps", POINTS)
         self._names: dict[MapSource, str] = {}
-        self._points: dict[Path, np.ndarray] = {}
-        self._started: dict[Path, Future[np.ndarray]] = {}
+        self._points: dict[str, np.ndarray] = {}
+        self._started: dict[str, Future[np.ndarray]] = {}
 
     def name(self, source: MapSource) -> str:
         """The same for sources with the same content."""
@@ -133,8 +134,8 @@ class Maps:
             self._names[source] = digest[:20]
         return self._names[source]
 
-    def _path(self, source: MapSource, kind: MapKind) -> Path:
-        return self._cache / f"{self.name(source)}-{kind}-{MAPS_VERSION}.gz"
+    def _key(self, source: MapSource, kind: MapKind) -> str:
+        return f"{self.name(source)}-{kind}-{MAPS_VERSION}"
 
     @contextlib.contextmanager
     def computing(
@@ -142,8 +143,8 @@ class Maps:
     ) -> Iterator[None]:
         """Work on the missing maps in other processes, while the caller does what needs none."""
         files = list(embedding_files)
-        wanted = {self._path(file, kind): (file, kind) for kind in kinds for file in files}
-        missing = {path: task for path, task in wanted.items() if read_cached(path) is None}
+        wanted = {self._key(file, kind): (file, kind) for kind in kinds for file in files}
+        missing = {key: task for key, task in wanted.items() if self._cache.get(key) is None}
         cells = sum(len(np.load(file, mmap_mode="r")) for file, _ in missing.values())
         if min(jobs, len(missing)) < 2 or cells < FEWEST_CELLS_FOR_PROCESSES:
             yield
@@ -154,24 +155,19 @@ class Maps:
         one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
         pool = ProcessPoolExecutor(min(jobs, len(missing)), env=one_thread)
         try:
-            self._started = {path: pool.submit(compute_map, *one) for path, one in missing.items()}
+            self._started = {key: pool.submit(compute_map, *one) for key, one in missing.items()}
             yield
         finally:
             self._started = {}
             pool.shutdown(kill_workers=True)
 
     def points(self, embedding_file: MapSource, kind: MapKind = "t-SNE") -> np.ndarray:
-        path = self._path(embedding_file, kind)
-        if path in self._points:
-            return self._points[path]
-        if cached := read_cached(path):
-            points = np.frombuffer(cached, "<f4").reshape(-1, 2)
-        else:
-            started = self._started.get(path)
-            points = started.result() if started else compute_map(embedding_file, kind)
-            write_cached(path, points.astype("<f4").tobytes())
-        self._points[path] = points
-        return points
+        key = self._key(embedding_file, kind)
+        if key not in self._points:
+            started = self._started.get(key)
+            make = started.result if started else lambda: compute_map(embedding_file, kind)
+            self._points[key] = self._cache.get_or_make(key, make)
+        return self._points[key]
 
 
 def umap_of(run: Run) -> np.ndarray | None:
@@ -179,5 +175,5 @@ def umap_of(run: Run) -> np.ndarray | None:
     file, embedding = embedding_file_of(run), run.embedding()
     if file is None or embedding is None:
         return None
-    spots = Maps(run.dataset.store.cache / "maps").points(file, "UMAP")
+    spots = Maps(run.dataset.store).points(file, "UMAP")
     return _place_the_rest(embedding, sampled_cells(len(embedding)), spots)

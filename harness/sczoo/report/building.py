@@ -69,7 +69,7 @@ def write_report(
     if tsne is None and {*save} & {*FIGURE_FORMATS}:
         tsne = True
     data = ReportData(results, datasets, methods, genes=genes, tsne=tsne, saves_files=bool(save))
-    pictures = Pictures(results.store.cache / "pictures")
+    pictures = Pictures(results.store)
     try:
         bases = [view.basis for views in data.views.values() for view in views if view.basis]
         files = [basis.source for basis in bases if isinstance(basis.source, Path)]

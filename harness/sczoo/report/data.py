@@ -188,7 +188,7 @@ class ReportData:
 
     @cached_property
     def maps(self) -> Maps:
-        return Maps(self.results.store.cache / "maps")
+        return Maps(self.results.store)
 
     @cached_property
     def views(self) -> dict[str, list[ClusterView]]:

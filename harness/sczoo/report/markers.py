@@ -1,15 +1,13 @@
 """The marker genes of a dataset's labellings, kept in the results folder's cache."""
 
-import io
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from sczoo.clusters import markers as recognisable
 from sczoo.clusters.expression import values_of
 from sczoo.hashing import hash_json
-from sczoo.results.cache import read_cached, write_cached
+from sczoo.results.cache import TABLE, Cache
 from sczoo.results.runs import StoredDataset
 from sczoo_metrics.markers import TOP_MARKERS, GeneRanks
 
@@ -22,10 +20,10 @@ def specific_markers(dataset: StoredDataset, labels: pd.Series) -> pd.DataFrame:
     batches = recognisable.batches_of(dataset)
     key = ["specific", recognisable.VERSION, None if batches is None else batches.tolist()]
     path = _path(dataset, labels, key)
-    if (table := _read(path)) is None:
-        table = recognisable.cluster_markers(dataset, labels, matrix=values_of(dataset).matrix)
-        write_cached(path, table.to_parquet())
-    return table
+    return Cache(dataset.store, "markers", TABLE).get_or_make(
+        path,
+        lambda: recognisable.cluster_markers(dataset, labels, matrix=values_of(dataset).matrix),
+    )
 
 
 def wilcoxon_markers(
@@ -39,10 +37,11 @@ def wilcoxon_markers(
     if truth is not None:
         tasks.append((truth, True))
     paths = [_path(dataset, labels, [MARKERS_VERSION, is_truth]) for labels, is_truth in tasks]
-    tables = {path: table for path in paths if (table := _read(path)) is not None}
+    cache = Cache(dataset.store, "markers", TABLE)
+    tables = {path: table for path in paths if (table := cache.get(path)) is not None}
     missing = {path: task for path, task in zip(paths, tasks, strict=True) if path not in tables}
     if missing:
-        parts: dict[Path, list[pd.DataFrame]] = {path: [] for path in missing}
+        parts: dict[str, list[pd.DataFrame]] = {path: [] for path in missing}
         for start, block in values_of(dataset).blocks():
             ranks = GeneRanks(block, "scaled" if dataset.record.values == "scaled" else "log")
             for path, (labels, is_truth) in missing.items():
@@ -50,7 +49,7 @@ def wilcoxon_markers(
                 parts[path].append(part.assign(gene=part["gene"] + start))
         for path, own in parts.items():
             tables[path] = _best(own)
-            write_cached(path, tables[path].to_parquet())
+            cache.put(path, tables[path])
     return [tables[path] for path in paths]
 
 
@@ -70,11 +69,5 @@ def _best(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return table[table["is_kept"]].drop(columns="is_kept").reset_index(drop=True)
 
 
-def _path(dataset: StoredDataset, labels: pd.Series, key: object) -> Path:
-    name = hash_json([dataset.record.input_hash, labels.to_json(orient="values"), key])
-    return dataset.store.cache / "markers" / f"{name[:20]}.parquet.gz"
-
-
-def _read(path: Path) -> pd.DataFrame | None:
-    content = read_cached(path)
-    return None if content is None else pd.read_parquet(io.BytesIO(content))
+def _path(dataset: StoredDataset, labels: pd.Series, key: object) -> str:
+    return hash_json([dataset.record.input_hash, labels.to_json(orient="values"), key])

@@ -1,7 +1,5 @@
 """Score stored runs against the true labels, and summarise the scores over seeds."""
 
-import contextlib
-import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,10 +8,10 @@ import pandas as pd
 import sczoo_metrics
 from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import DamagedError
+from sczoo.results.cache import JSON, Cache, output_key
 from sczoo.results.design_split import split, was_designed_on
 from sczoo.results.inputs import checked_training
 from sczoo.results.runs import Run
-from sczoo_datasets.atomic import write_text
 
 # Raise this when a metric's definition changes; cached scores are then computed again.
 METRICS_VERSION = 1
@@ -75,16 +73,8 @@ def _describe(run: Run) -> dict[str, Any]:
 
 
 def _cached_scores(run: Run) -> list[dict[str, Any]]:
-    labels_hash = (run.dataset.record.labels_hash or "none")[:20]
-    attempt_name = run.folder.name if run.folder else ""
-    name = f"{run.run_id}-{attempt_name}-{labels_hash}-{METRICS_VERSION}.json"
-    path = run.dataset.store.cache / "scores" / name
-    with contextlib.suppress(FileNotFoundError, ValueError):
-        return json.loads(path.read_bytes())
-    scores = _score(run)
-    with contextlib.suppress(OSError):  # A read-only folder can still be scored.
-        write_text(path, json.dumps(scores))
-    return scores
+    key = [output_key(run), run.dataset.record.labels_hash, METRICS_VERSION]
+    return Cache(run.dataset.store, "scores", JSON).get_or_make(key, lambda: _score(run))
 
 
 def _score(run: Run) -> list[dict[str, Any]]:

@@ -1,7 +1,5 @@
 """Measure stored runs without true labels. The measures are cached by run and criteria."""
 
-import contextlib
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +10,12 @@ import pandas as pd
 from sczoo.clusters.sweep.criteria import Criteria, MarkerOptions, current_criteria
 from sczoo.clusters.sweep.expression import Expression
 from sczoo.contract import MAIN_LABELLING
-from sczoo.hashing import hash_json
 from sczoo.progress import Progress
+from sczoo.results.cache import JSON, Cache, output_key
 from sczoo.results.folder import Results
 from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.scoring import score_table
 from sczoo.spreadsheets import write_csv
-from sczoo_datasets.atomic import write_text
 from sczoo_metrics.coherence import Markers, marker_coherence
 from sczoo_metrics.cohesion import davies_bouldin, silhouettes
 from sczoo_metrics.enrichment import marker_enrichment
@@ -46,11 +43,6 @@ class Measurer:
     def expression(self) -> Expression:
         return Expression(self.dataset)
 
-    @cached_property
-    def key(self) -> str:
-        criteria = self.criteria.model_dump(exclude={"note"})
-        return hash_json([criteria, MEASURES_VERSION])[:20]
-
     def table(self, runs: Iterable[Run], progress: Progress | None = None) -> pd.DataFrame:
         """A row for each labelling of each `ok` run, with its ARI for the reader to compare."""
         progress, activity = progress or Progress(), f"Measuring runs on {self.dataset.name}"
@@ -67,14 +59,14 @@ class Measurer:
         )
 
     def _cached(self, run: Run) -> list[dict[str, Any]]:
-        name = f"{run.run_id}-{run.folder.name if run.folder else ''}-{self.key}.json"
-        path = self.dataset.store.cache / "measures" / name
-        with contextlib.suppress(FileNotFoundError, ValueError):
-            return json.loads(path.read_bytes())
-        rows = self._measure(run)
-        with contextlib.suppress(OSError):  # A read-only folder can still be measured.
-            write_text(path, json.dumps(rows))
-        return rows
+        key = [output_key(run), self._criteria_key, MEASURES_VERSION]
+        return Cache(self.dataset.store, "measures", JSON).get_or_make(
+            key, lambda: self._measure(run)
+        )
+
+    @cached_property
+    def _criteria_key(self) -> str:
+        return self.criteria.model_dump_json(exclude={"note"})
 
     def _measure(self, run: Run) -> list[dict[str, Any]]:
         labellings, embedding, errors = run.labels(), run.embedding(), run.gene_errors()

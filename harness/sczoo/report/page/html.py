@@ -1,7 +1,6 @@
 """Write sections as one HTML file that needs nothing else, or as files for a manuscript."""
 
 import base64
-import contextlib
 import functools
 import hashlib
 import importlib.util
@@ -16,7 +15,8 @@ from sczoo.hashing import hash_file, hash_json
 from sczoo.report.page.blocks import Attachment, Explorer, Section, walk
 from sczoo.report.page.charts import Chart
 from sczoo.report.page.tables import Table
-from sczoo.results.cache import read_cached, write_cached
+from sczoo.results.cache import BYTES, Cache
+from sczoo.results.store import Store
 from sczoo_datasets.atomic import write_text
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
@@ -32,10 +32,10 @@ def _drawing_code() -> str:
 
 
 class Pictures:
-    """The charts of one page as data URIs. Each is drawn once, and kept in `cache` by its key."""
+    """The charts of one page as data URIs. Each is drawn once, and cached by its key."""
 
-    def __init__(self, cache: Path | None = None) -> None:
-        self.cache = cache
+    def __init__(self, store: Store | None = None) -> None:
+        self._cache = Cache(store, "pictures", BYTES) if store else None
         self.drawn: list[str] = []
         self._uris: dict[str, str] = {}
 
@@ -47,23 +47,20 @@ class Pictures:
     def uri(self, chart: Chart) -> str:
         name = self.name(chart)
         if name not in self._uris:
-            path = self.cache / name if self.cache and chart.key is not None else None
-            picture = read_cached(path) if path else None
-            if picture is None:
-                self.drawn.append(chart.name)
-                picture = chart.webp()
-                if path:
-                    write_cached(path, picture)
+            cache = None if chart.key is None else self._cache
+            picture = (
+                cache.get_or_make(name, lambda: self._draw(chart)) if cache else self._draw(chart)
+            )
             self._uris[name] = f"data:image/webp;base64,{base64.b64encode(picture).decode()}"
         return self._uris[name]
 
+    def _draw(self, chart: Chart) -> bytes:
+        self.drawn.append(chart.name)
+        return chart.webp()
+
     def forget_unused(self) -> None:
-        if self.cache is None:
-            return
-        for path in self.cache.glob("[!.]*"):
-            if path.name not in self._uris:
-                with contextlib.suppress(OSError):
-                    path.unlink()
+        if self._cache:
+            self._cache.keep_only(self._uris)
 
 
 def write_page(
