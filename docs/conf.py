@@ -5,7 +5,7 @@ from sphinx.application import Sphinx
 project = html_title = "sczoo"
 extensions = ["myst_parser"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "methods/*/README.md", "examples/*/README.md"]
+include_patterns = ["*.md", "docs/*.md", "methods/*/README.md", "examples/*/README.md"]
 myst_heading_anchors = 3
 smartquotes = False  # They would turn the two hyphens of an option into a dash.
 html_theme = "furo"
@@ -17,7 +17,7 @@ SIDEBAR = {
     "Methods": ["leaderboard", "methods", "foundation-models", "adding-a-method", "compare"],
     "Studies": ["running", "datasets", "ranking", "reruns", "slurm", "images", "python-api"],
     "Reference": ["glossary", "commands", "api", "metrics", "contract", "manifest", "formats"],
-    "Background": ["limits", "performance", "fidelity", "architecture"],
+    "Background": ["limits", "performance", "fidelity", "architecture", "../CHANGELOG"],
 }
 PAGES_BENEATH = {
     "docs/methods": ["/methods/[!_]*/README"],

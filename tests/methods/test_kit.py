@@ -1,20 +1,18 @@
-"""The kit files that a method gets: those that it imports, and the first release's flat names."""
+"""The kit files that a method gets: those that it imports."""
 
 import ast
 import json
-import shutil
-import sys
-from pathlib import Path
+import re
 
-import pandas as pd
 import pytest
 
 import sczoo
 from sczoo.methods.discovery import Method
-from support import cli, write_cells
+from support import REPOSITORY
 
-FLAT_KIT = Path(__file__).with_name("flat_kit")
-RELEASED = json.loads((FLAT_KIT / "flat-names/released.json").read_text())
+MOVED = re.findall(
+    r"^\| `(\w+)\.py` \| `([\w/]+\.py)`", (REPOSITORY / "CHANGELOG.md").read_text(), re.M
+)
 METHODS = sczoo.list_methods()
 
 
@@ -44,7 +42,6 @@ def test_our_methods_get_what_they_import_and_no_more(name):
     listed = set(METHODS[name].manifest.kit)
     assert all(file.endswith(".R") for file in listed)
     assert kit_of(METHODS[name]) == listed | imported_by_any_file(METHODS[name])
-    assert not any(path.parent.name == "released" for path in METHODS[name].source.files.values())
 
 
 @pytest.mark.parametrize(
@@ -65,10 +62,20 @@ def test_every_form_of_import_is_followed(tmp_path, code):
     assert kit_of(method) == {"clustering/kmeans.py", "monitoring.py", "contract.py"}
 
 
-@pytest.mark.parametrize("name", RELEASED)
-def test_a_flat_name_brings_all_that_it_needs(tmp_path, name):
-    method = method_of(tmp_path, kit=[name])
-    assert kit_of(method) == {name} | imported_by_any_file(method)
+@pytest.mark.parametrize(
+    "use", ["listed", "from _kit.{} import x", "from _kit import contract, {}"]
+)
+def test_an_old_name_is_refused_with_the_way_to_the_new_one(tmp_path, use):
+    assert len(MOVED) == 32
+    for old, new in MOVED:
+        given = {"kit": [f"{old}.py"]} if use == "listed" else {"code": use.format(old)}
+        with pytest.raises(sczoo.SczooError, match=new if old in new else "CHANGELOG.md"):
+            kit_of(method_of(tmp_path, **given))
+        assert new in kit_of(method_of(tmp_path, kit=[new]))
+
+
+def test_an_attribute_called_kit_is_no_import(tmp_path):
+    assert kit_of(method_of(tmp_path, "self._kit.open()")) == set()
 
 
 def test_a_misspelt_name_is_refused(tmp_path):
@@ -87,21 +94,3 @@ def test_a_stored_source_gains_nothing(tmp_path):
     code = "import _kit.kmeans\nif LARGE:\n    import _kit.neighbours"
     method_of(tmp_path / "method", code, kit=["kmeans.py"], **{"_kit/kmeans.py": ""})
     assert kit_of(Method("mine", tmp_path / "method", is_stored=True)) == {"kmeans.py"}
-
-
-def ari_of(name, runtime, folder):
-    arguments = ["run", name, "--methods-dir", shutil.copytree(FLAT_KIT, folder / "flat_kit")]
-    arguments += ["--data", write_cells(folder), "--labels", "cell_type", "--seeds", 1]
-    cli(*arguments, "--runtime", runtime, "--out", folder / "results")
-    return pd.read_csv(folder / "results/scores.csv")["ari"].item()
-
-
-def test_flat_names_run_locally(tmp_path, monkeypatch):
-    monkeypatch.setenv("SCZOO_PYTHON", sys.executable)
-    assert ari_of("flat-kmeans", "local", tmp_path) == 1
-
-
-@pytest.mark.docker
-def test_every_flat_name_and_argument_is_there_under_docker(tmp_path):
-    assert len(RELEASED) == 37
-    assert ari_of("flat-names", "docker", tmp_path) == 1

@@ -1,1 +1,0 @@
-from _kit.embedding.autoencoders import *

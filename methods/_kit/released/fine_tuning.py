@@ -1,3 +1,0 @@
-from _kit.pretrained.fine_tuning import *
-
-Recipe = TuningRecipe

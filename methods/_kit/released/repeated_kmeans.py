@@ -1,1 +1,0 @@
-from _kit.nn.repeated_kmeans import *

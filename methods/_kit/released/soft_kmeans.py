@@ -1,3 +1,0 @@
-from _kit.nn.soft_kmeans import *
-
-Batch = FixedBatch

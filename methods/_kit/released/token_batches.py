@@ -1,3 +1,0 @@
-from _kit.pretrained.token_batches import *
-
-Batch = TokenBatch

@@ -1,1 +1,0 @@
-from _kit.nn.zinb import *

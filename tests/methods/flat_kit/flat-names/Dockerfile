@@ -1,3 +1,0 @@
-FROM localhost/sczoo/torch:1
-COPY . /app/
-CMD ["python", "flat_names.py"]
