@@ -3,16 +3,19 @@
 Released folders must keep opening: add only fields with defaults, or raise FORMAT and migrate.
 """
 
+import re
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, StringConstraints, computed_field, model_validator
 
 from sczoo.contract import CONTRACT_VERSION, Device, Status, TaskName, Values
 from sczoo.hashing import hash_json
 
 FORMAT = 1
 CONSENSUS = "consensus"
+# Ends the variant of a series whose method has been edited and run again since.
+EARLIER_CODE = "earlier-code="
 # Paths are made of these, and a record may come from a stranger's archive.
 Digest = Annotated[str, StringConstraints(pattern=r"^[\w-]*$")]
 # The methods stored as `spatial` come from a benchmark on spatial data, but read no coordinate.
@@ -56,13 +59,19 @@ class Recipe(BaseModel, frozen=True):
     runtime: str
     device: Device
     parents: list[str] = []
+    # Of the packages in SCZOO_PYTHON, which stand in for the locked ones.
+    packages_hash: Digest | None = None
 
     def run_id(self) -> str:
-        return hash_json(self.model_dump())[:20]
+        return self._hash()
 
     def setting(self) -> str:
         """The same for runs that differ only by their seed, and so may be averaged."""
-        return hash_json(self.model_dump(exclude={"seed", "training_hash", "parents"}))[:20]
+        return self._hash("seed", "training_hash", "parents")
+
+    def _hash(self, *without: str) -> str:
+        unset = () if self.packages_hash else ("packages_hash",)
+        return hash_json(self.model_dump(exclude={*without, *unset}))[:20]
 
 
 class Limits(BaseModel, frozen=True):
@@ -107,10 +116,15 @@ class Series(BaseModel):
     runs: dict[int, Digest] = {}
     skipped: Status | None = None
     cause: str = ""
+    source_hash: Digest = ""
 
     @property
     def key(self) -> tuple[str, str, str, str]:
-        return self.dataset, self.task, self.method, self.variant
+        return self.dataset, self.task, self.method, self.variant_as_asked
+
+    @property
+    def variant_as_asked(self) -> str:
+        return re.sub(rf"(^|,){EARLIER_CODE}\w+$", "", self.variant)
 
     @property
     def title(self) -> str:
@@ -118,8 +132,32 @@ class Series(BaseModel):
 
 
 class Index(BaseModel):
-    """What is current: each dataset's folder under `datasets/`, and the series asked for."""
+    """What is current: each dataset's folder under `datasets/`, and the series asked for.
+
+    The datasets of the latest command stand first.
+    """
 
     format: int = FORMAT
     datasets: dict[str, Digest] = {}
     series: list[Series] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def checksum(self) -> str:
+        return hash_json(self.model_dump(mode="json", exclude={"checksum"}))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_checksum(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        content = {key: value for key, value in stored.items() if key != "checksum"}
+        if "checksum" in stored and stored["checksum"] != hash_json(content):
+            raise ValueError("It has changed since it was stored.")
+        return content
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len({series.key for series in self.series}) < len(self.series):
+            raise ValueError("It lists a series twice.")
+        if not {series.dataset for series in self.series} <= self.datasets.keys():
+            raise ValueError("It has a series on a dataset that it does not list.")
+        return self

@@ -14,7 +14,7 @@ def run(request: Request, progress: Progress | None = None) -> Outcome:
         progress: receives notes and progress while the work goes on. By default nothing is shown.
     """
     progress = progress or Progress()
-    outcome = carry_out(make_plan(request, progress), progress, max_jobs=request.jobs)
+    outcome = carry_out(make_plan(request, progress), progress)
     if not asks_for_consensus(request):
         return outcome
 

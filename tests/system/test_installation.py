@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from sczoo import Request
-from sczoo.progress import Progress
-from sczoo.runner.preparing import make_plan
+from sczoo.runner.dry_run import preview
 from support import REPOSITORY, sczoo
 from support.installing import install
 
@@ -41,5 +40,5 @@ def test_an_installed_copy_runs_outside_the_checkout_with_the_same_ids(tmp_path,
     assert result.returncode == 0, result.stdout
     (row,) = pd.read_csv(tmp_path / "empty/results/scores.csv").to_dict("records")
     in_checkout = Request(methods=["leiden"], data=["pbmc68k-small"], out=tmp_path / "unused")
-    assert [row["run_id"]] == list(make_plan(in_checkout, Progress(), dry_run=True).to_run)
+    assert [row["run_id"]] == [job.run_id for job in preview(in_checkout).rows[0].jobs]
     assert row["ari"] > 0.3

@@ -14,16 +14,16 @@ from sczoo.archive.reading import Archive, open_archive
 from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.discovery import Method
-from sczoo.methods.weights import resolve_weights, weights_folder
+from sczoo.methods.weights import Weights, resolve_weights, weights_folder
 from sczoo.progress import Progress
-from sczoo.records import Attempt, Series
+from sczoo.records import Attempt
 from sczoo.results.folder import Results
 from sczoo.results.runs import Run
 from sczoo.results.store import Store
 from sczoo.runner.dispatch import Outcome, carry_out
 from sczoo.runner.options import RunOptions
 from sczoo.runner.placement import Placement
-from sczoo.runner.plan import Job, Plan
+from sczoo.runner.plan import Job, Plan, Wanted
 from sczoo.runner.preparing import consult_slurm
 from sczoo.runtimes import default_runtime
 from sczoo.spreadsheets import write_csv
@@ -31,6 +31,7 @@ from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, scratch_folder, wr
 
 ORIGIN = "rerun.json"
 UNPACKING = "Unpacking the archive"
+Made = list[tuple[Run, Attempt]]
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,15 @@ def rerun(file: str | Path, options: RunOptions, progress: Progress | None = Non
     _claim_folder(store, archive)
     with scratch_folder(store.work) as scratch:
         original = _unpack(archive, store, scratch, progress)
-        planner = _Planner(archive, placement, original)
-        outcome = carry_out(planner.make(), progress, max_jobs=options.jobs)
+        plan, made = Plan(placement), repeatable(original.runs)
+        _note_what_is_not_repeated(archive, original, made, progress)
+        if not made:
+            raise SczooError(f"{archive.file} holds no run that can be made again.")
+        _note_builds(plan, _plan_runs(plan, archive, original, made), progress)
+        outcome = carry_out(plan, progress)
         new = {(run.series.key, run.seed): run for run in outcome.runs}
         images = {image.id for image in archive.images.values()}
-        rows = [compare(old, new[old.series.key, old.seed], images) for old, _ in planner.made]
+        rows = [compare(old, new[old.series.key, old.seed], images) for old, _ in made]
     columns = [field.name for field in fields(Comparison)]
     write_csv(pd.DataFrame(map(asdict, rows), columns=columns), store.folder / "rerun.csv")
     return Rerun(outcome, rows)
@@ -120,134 +125,105 @@ def _unpack(archive: Archive, store: Store, scratch: Path, progress: Progress) -
     return Results(scratch)
 
 
-class _Planner:
-    def __init__(self, archive: Archive, placement: Placement, original: Results) -> None:
-        self.archive, self.placement, self.original = archive, placement, original
-        self.plan, self.note = Plan.begin(placement), placement.progress.note
-        self.made = repeatable(original.runs)
-        self.methods: dict[tuple[str, str], Method] = {}
-        self.weights: dict[str, Path] = {}
+def _note_what_is_not_repeated(
+    archive: Archive, original: Results, made: Made, progress: Progress
+) -> None:
+    if datasets := archive.manifest.left_out.datasets:
+        progress.note(f"Not in the archive, and so not rerun: {', '.join(datasets)}.")
+    repeated = {run for run, _ in made}
+    kinds = Counter(
+        run.attempt.recipe.runtime if run.attempt and run.status == "ok" else run.status
+        for run in original.runs
+        if run not in repeated and not run.series.skipped
+    )
+    if kinds:
+        counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+        progress.note(f"Not rerun, because no method was started for them: {counted}.")
 
-    def make(self) -> Plan:
-        self._note_what_is_not_repeated()
-        if not self.made:
-            raise SczooError(f"{self.archive.file} holds no run that can be made again.")
-        by_series: dict[tuple[str, ...], list[tuple[Run, Attempt]]] = {}
-        for run, attempt in self.made:
-            by_series.setdefault(run.series.key, []).append((run, attempt))
-        ruled_out = {r.series.key: r.series for r in self.original.runs if r.series.skipped}
-        self.plan.series = [*map(self._plan_series, by_series.values())]
-        for name, dataset in self.original.datasets.items():
-            self.plan.store.set_dataset(name, dataset.version)
-        self.plan.store.set_series([*ruled_out.values(), *self.plan.series])
-        self._note_builds()
-        return self.plan
 
-    def _note_what_is_not_repeated(self) -> None:
-        if datasets := self.archive.manifest.left_out.datasets:
-            self.note(f"Not in the archive, and so not rerun: {', '.join(datasets)}.")
-        repeated = {id(run) for run, _ in self.made}
-        kinds = Counter(
-            run.attempt.recipe.runtime if run.attempt and run.status == "ok" else run.status
-            for run in self.original.runs
-            if id(run) not in repeated and not run.series.skipped
-        )
-        if kinds:
-            counted = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
-            self.note(f"Not rerun, because no method was started for them: {counted}.")
+def _note_builds(plan: Plan, jobs: list[Job], progress: Progress) -> None:
+    runtime = plan.runtime
+    needed = {(job.method, job.recipe.source_hash) for job in jobs if job.run_id in plan.to_run}
+    methods = [plan.store.stored_method(*key) for key in sorted(needed)]
+    absent = [method for method in methods if not runtime.takes_from_archive(method)]
+    for words, is_built in [
+        ("Rebuilding from the archived sources and locks, which needs a network", False),
+        ("Using what this machine has built from the same sources and locks", True),
+    ]:
+        if names := [m.name for m in absent if runtime.is_built(m) == is_built]:
+            progress.note(
+                f"The archive has no image of {', '.join(names)} for the {runtime.name} "
+                f"runtime. {words}."
+            )
 
-    def _note_builds(self) -> None:
-        runtime = self.plan.runtime
-        needed = {(job.method, job.recipe.source_hash) for job in self.plan.to_run.values()}
-        absent = [self.methods[key] for key in sorted(needed)]
-        absent = [method for method in absent if not runtime.takes_from_archive(method)]
-        for words, is_built in [
-            ("Rebuilding from the archived sources and locks, which needs a network", False),
-            ("Using what this machine has built from the same sources and locks", True),
-        ]:
-            if names := [m.name for m in absent if runtime.is_built(m) == is_built]:
-                self.note(
-                    f"The archive has no image of {', '.join(names)} for the {runtime.name} "
-                    f"runtime. {words}."
-                )
 
-    def _plan_series(self, made: list[tuple[Run, Attempt]]) -> Series:
-        series, first = made[0][0].series, made[0][1]
+def _plan_runs(plan: Plan, archive: Archive, original: Results, made: Made) -> list[Job]:
+    by_series: dict[tuple[str, ...], Made] = {}
+    for run, attempt in made:
+        by_series.setdefault(run.series.key, []).append((run, attempt))
+    jobs: list[Job] = []
+    folders: dict[str, Path] = {}
+    for own in by_series.values():
+        (run, first), weights = own[0], None
         if "/" in first.method:  # It becomes part of a path in the cache.
-            raise SczooError(f"{self.archive.file}: {first.method!r} is not the name of a method.")
-        key = (first.method, first.recipe.source_hash)
-        method = self.methods.setdefault(key, self.plan.store.stored_method(*key))
+            raise SczooError(f"{archive.file}: {first.method!r} is not the name of a method.")
+        method = plan.store.stored_method(first.method, first.recipe.source_hash)
+        series = run.series.model_copy(update={"runs": {one.seed: "" for one, _ in own}})
         try:
-            if reason := self.plan.runtime.why_unavailable(method):
-                raise UnavailableError(reason)
-            jobs = {run.seed: self._job(method, run, attempt) for run, attempt in made}
+            plan.require_runtime(method)
+            if content := first.recipe.weights_hash:
+                folder = folders.get(content) or _find_weights(plan, archive, method, first)
+                folders[content] = folder
+                weights = Weights(folder, content, "", first.weights, first.recipe.params)
+            wanted = [_wanted(plan, method, *one, weights) for one in own]
+            jobs += plan.add(series, method, wanted, run.dataset.record.n_cells)
         except UnavailableError as error:
-            runs = {run.seed: "" for run, _ in made}
-            return series.model_copy(
-                update={"skipped": "unavailable", "cause": str(error), "runs": runs}
-            )
-        for job in jobs.values():
-            self.plan.add(job, made[0][0].dataset.record.n_cells)
-        runs = {seed: job.run_id for seed, job in jobs.items()}
-        return series.model_copy(update={"runs": runs, "setting": job.recipe.setting()})
+            plan.rule_out(series, "unavailable", str(error))
+    for name, dataset in original.datasets.items():
+        plan.store.set_dataset(name, dataset.version)
+    ruled_out = {run.series.key: run.series for run in original.runs if run.series.skipped}
+    plan.store.set_series([*ruled_out.values(), *plan.series])
+    return jobs
 
-    def _job(self, method: Method, run: Run, old: Attempt) -> Job:
-        options = self.placement.options
-        wants_gpu = "gpu" in (old.recipe.device, options.device)
-        device = self.placement.device(method) if wants_gpu else "cpu"
-        changes = {"runtime": self.plan.runtime.name, "device": device}
-        # A run that moves to a GPU needs its stack's CUDA build.
-        if (moved := method.on(device)).content_hash != method.content_hash:
-            self.plan.store.add_source(moved)
-            self.methods[method.name, moved.content_hash] = moved
-            changes["source_hash"] = moved.content_hash
-        recipe = old.recipe.model_copy(update=changes)
-        limits = self.placement.limits(method, old.limits.threads)
-        # Only a limit that decided the result is kept: a slower machine must not fail an ok run.
-        if old.status == "timeout" and not options.timeout:
-            limits = limits.model_copy(update={"timeout": old.limits.timeout})
-        if old.status == "out-of-memory" and not options.memory:
-            limits = limits.model_copy(update={"memory": old.limits.memory})
-        return Job(
-            run.run_id if recipe == old.recipe else recipe.run_id(),
-            f"{run.series.title} on {run.dataset.name}, seed {run.seed}",
+
+def _wanted(plan: Plan, method: Method, run: Run, old: Attempt, weights: Weights | None) -> Wanted:
+    options, source_hash = plan.options, old.recipe.source_hash
+    wants_gpu = "gpu" in (old.recipe.device, options.device)
+    device = plan.placement.device(method) if wants_gpu else "cpu"
+    # A run that moves to a GPU needs its stack's CUDA build.
+    if (moved := method.on(device)).content_hash != method.content_hash:
+        plan.store.add_source(moved)
+        source_hash = moved.content_hash
+    limits = plan.placement.limits(method, old.limits.threads)
+    # Only a limit that decided the result is kept: a slower machine must not fail an ok run.
+    if old.status == "timeout" and not options.timeout:
+        limits = limits.model_copy(update={"timeout": old.limits.timeout})
+    if old.status == "out-of-memory" and not options.memory:
+        limits = limits.model_copy(update={"memory": old.limits.memory})
+    task = task_of(run, old).model_copy(update={"device": device})
+    hashes = source_hash, old.recipe.input_hash, old.recipe.training_hash
+    return Wanted(task, limits, *hashes, weights, archived={run.run_id: old.recipe})
+
+
+def _find_weights(plan: Plan, archive: Archive, method: Method, old: Attempt) -> Path:
+    wanted, spec = str(old.recipe.weights_hash), method.manifest.weights
+    if archive.has_weights(wanted):
+        return archive.unpack_weights(wanted)
+    cached = weights_folder(method.name, wanted)
+    if hash_json({path.name: hash_file(path) for path in cached.glob("[!.]*")}) == wanted:
+        return cached
+    lacking = f"The archive lacks the weights of {method.name}."
+    try:
+        found = spec and resolve_weights(
             method.name,
-            recipe,
-            task_of(run, old).model_copy(update={"device": device}),
-            limits,
-            self._weights(method, old),
-            old.weights,
+            spec,
+            plan.options.weights,
+            old.recipe.params,
+            download=True,
+            on_line=plan.placement.progress.note,
         )
-
-    def _weights(self, method: Method, old: Attempt) -> Path | None:
-        if (wanted := old.recipe.weights_hash) is None:
-            return None
-        if wanted not in self.weights:
-            is_packed = self.archive.has_weights(wanted)
-            self.weights[wanted] = (
-                self.archive.unpack_weights(wanted)
-                if is_packed
-                else self._find_weights(method, old)
-            )
-        return self.weights[wanted]
-
-    def _find_weights(self, method: Method, old: Attempt) -> Path:
-        wanted, spec = str(old.recipe.weights_hash), method.manifest.weights
-        cached = weights_folder(method.name, wanted)
-        if hash_json({path.name: hash_file(path) for path in cached.glob("[!.]*")}) == wanted:
-            return cached
-        lacking = f"The archive lacks the weights of {method.name}."
-        try:
-            found = spec and resolve_weights(
-                method.name,
-                spec,
-                self.placement.options.weights,
-                old.recipe.params,
-                download=True,
-                on_line=self.note,
-            )
-        except SczooError as error:
-            raise UnavailableError(f"{lacking} {error}") from error
-        if not found or found.content_hash != wanted:
-            raise UnavailableError(f"{lacking} Those at hand are others: give --weights DIR.")
-        return found.folder
+    except SczooError as error:
+        raise UnavailableError(f"{lacking} {error}") from error
+    if not found or found.content_hash != wanted:
+        raise UnavailableError(f"{lacking} Those at hand are others: give --weights DIR.")
+    return found.folder

@@ -70,7 +70,7 @@ def method_shell(
             raise build_error(conclude(plan).runs[0])
         work = plan.store.work / "runs" / job.run_id
         stage_job(plan.store, job, work, may_link=plan.runtime.isolated)
-        gpus = plan.gpus_by_method.get(job.method, plan.gpus) if job.task.device == "gpu" else []
+        gpus = plan.gpus_for(job)
         launch = Launch(
             plan.store.stored_method(job.method, job.recipe.source_hash),
             image,

@@ -55,6 +55,7 @@ class Commands(click.Group):
         atexit.register(gc.freeze)
 
         from sczoo.errors import SczooError
+        from sczoo_datasets.atomic import remove_undelivered
         from sczoo_datasets.errors import DatasetError
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -62,6 +63,7 @@ class Commands(click.Group):
         if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Under nohup it is ignored.
             signal.signal(signal.SIGHUP, _stop_on_hangup)
         try:
+            remove_undelivered()
             return super().invoke(ctx)
         except (SczooError, DatasetError) as error:
             raise click.ClickException(str(error)) from error

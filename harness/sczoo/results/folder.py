@@ -70,7 +70,10 @@ class Results:
         found = self.store.examine(run_id, None if self._quick else dataset.record.n_cells)
         if found.loss:
             return Run(dataset, series, seed, damage=found.loss.finding)
-        return Run(dataset, series, seed, *(found.counting or ()))
+        run = Run(dataset, series, seed, *(found.counting or ()))
+        if dataset.name != series.dataset or not _is_as_listed(run):
+            raise self.store.damaged_index(f"{run_id} is not {series.title} on {series.dataset}")
+        return run
 
     def scores(self) -> pd.DataFrame:
         """The rows of `scores.csv`: one per current run and labelling."""
@@ -86,3 +89,12 @@ class Results:
         with self.store.lock("scores"):
             write_csv(Results(self.folder, quick=True).scores(), target)
         return target
+
+
+def _is_as_listed(run: Run) -> bool:
+    """An index without a checksum can only be held to the records that it points to."""
+    if run.attempt is None:
+        return True
+    recipe = run.attempt.recipe
+    setting = "imported" if recipe.runtime == "imported" else recipe.setting()
+    return (recipe.seed, recipe.task, setting) == (run.seed, run.series.task, run.series.setting)

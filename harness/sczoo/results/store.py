@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from filelock import BaseFileLock, FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from sczoo.errors import DamagedError, SczooError
 from sczoo.records import FORMAT, Attempt, DatasetRecord, Index, Series
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from sczoo.methods.discovery import Method
 
 Record = TypeVar("Record", bound=BaseModel)
+WRITTEN_AT_THE_TOP = (
+    *("scores.csv", "measures.csv", "sweep.csv", "suggested.csv", "report.html", "manuscript"),
+    *("comparison.html", "comparison"),
+)
 INDEX_REMEDY = (
     "Restore it from a backup. Or delete it and repeat your `sczoo run` commands, which find the "
     "stored runs and do not make them again."
@@ -35,7 +39,7 @@ def read_record(path: Path, model: type[Record]) -> Record:
         return model.model_validate(content)
     except FileNotFoundError as error:
         raise DamagedError(path, "it is missing") from error
-    except (ValueError, ValidationError, AttributeError, TypeError) as error:
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
         raise DamagedError(path, "it cannot be read") from error
 
 
@@ -63,10 +67,24 @@ class Store:
         return self.folder / "runs" / run_id
 
     def index(self) -> Index:
+        if not self.index_file.exists():
+            self._require_nothing_in_the_way()
+            return Index()
         try:
-            return read_record(self.index_file, Index) if self.index_file.exists() else Index()
+            return read_record(self.index_file, Index)
         except DamagedError as error:
-            raise SczooError(f"{error.finding} {INDEX_REMEDY}") from error
+            raise self.damaged_index("it is not as it was stored") from error
+
+    def _require_nothing_in_the_way(self) -> None:
+        theirs = [name for name in WRITTEN_AT_THE_TOP if (self.folder / name).exists()]
+        if theirs and not any(self.folder.glob("datasets/*/dataset.json")):
+            raise SczooError(
+                f"{self.folder} is no results folder, and sczoo would replace its {theirs[0]}. "
+                "Give another --out."
+            )
+
+    def damaged_index(self, how: str) -> SczooError:
+        return SczooError(f"{self.index_file} is damaged: {how}. {INDEX_REMEDY}")
 
     def dataset_record(self, version: str) -> DatasetRecord:
         check_seal(self.dataset_folder(version), only="dataset.json")
@@ -94,16 +112,25 @@ class Store:
         return FileLock(self.work / "locks" / f"{name}.lock")
 
     def set_dataset(self, name: str, version: str) -> None:
-        """Make a version current. Series on other cells under the same name are superseded."""
-        with self._editing_index() as index:
+        """Make a version current. Series on other cells or batches of that name are superseded."""
+        with self.editing_index() as index:
             earlier = index.datasets.get(name, version)
-            if self.dataset_record(earlier).input_hash != self.dataset_record(version).input_hash:
+            if earlier != version and self._as_methods_see(earlier) != self._as_methods_see(
+                version
+            ):
                 index.series = [series for series in index.series if series.dataset != name]
             index.datasets[name] = version
 
+    def _as_methods_see(self, version: str) -> tuple[str, list[int]]:
+        import pandas as pd
+
+        record = self.dataset_record(version)
+        batches = pd.read_parquet(self.cells_file(version))["batch"] if record.has_batch else None
+        return record.input_hash, [] if batches is None else batches.factorize()[0].tolist()
+
     def set_series(self, asked: Iterable[Series]) -> None:
         """Make series current. Seeds of the same setting add up; another setting supersedes."""
-        with self._editing_index() as index:
+        with self.editing_index() as index:
             current = {series.key: series for series in index.series}
             for series in asked:
                 earlier = current.get(series.key)
@@ -115,7 +142,7 @@ class Store:
             index.series = list(current.values())
 
     @contextlib.contextmanager
-    def _editing_index(self) -> Iterator[Index]:
+    def editing_index(self) -> Iterator[Index]:
         with self.lock("index"):
             index = self.index()
             yield index

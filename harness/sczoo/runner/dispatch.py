@@ -49,7 +49,7 @@ def carry_out(plan: Plan, progress: Progress, *, max_jobs: int | None = None) ->
         if plan.options.executor == "slurm":
             run_on_slurm(plan, images, progress)
         else:
-            run_in_pool(plan, images, progress, max_jobs=max_jobs)
+            run_in_pool(plan, images, progress)
     except (KeyboardInterrupt, SczooError, OSError):
         with contextlib.suppress(OSError):  # A full disk may be why we are here.
             Results(plan.store.folder).write_scores()

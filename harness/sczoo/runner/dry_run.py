@@ -6,7 +6,7 @@ from sczoo.contract import Device
 from sczoo.progress import Progress
 from sczoo.records import Series
 from sczoo.runner.plan import Job
-from sczoo.runner.preparing import make_plan
+from sczoo.runner.planner import Planner
 from sczoo.runner.request import Request
 
 
@@ -31,7 +31,10 @@ class Preview:
 
 
 def preview(request: Request, progress: Progress | None = None) -> Preview:
-    plan = make_plan(request, progress or Progress(), dry_run=True)
+    planner = Planner(request, progress or Progress(), dry_run=True)
+    plan = planner.plan
+    for _ in planner.each_dataset():
+        pass
     rows = [
         PlannedSeries(
             series,
@@ -40,14 +43,14 @@ def preview(request: Request, progress: Progress | None = None) -> Preview:
         )
         for series in plan.series
     ]
-    devices: dict[str, Device] = dict.fromkeys(plan.methods_on_unread, "cpu")
+    devices: dict[str, Device] = {method.name: "cpu" for method in planner.may_run}
     devices |= {job.method: job.task.device for job in plan.to_run.values()}
     needed = [plan.methods[name].on(devices[name]) for name in sorted(devices)]
     builds = [line for method in needed for line in plan.runtime.still_to_build(method)]
     return Preview(
         plan.runtime.name,
-        list(dict.fromkeys(plan.downloads)),
+        list(dict.fromkeys(planner.downloads)),
         list(dict.fromkeys(builds)),
         rows,
-        plan.unread,
+        dict.fromkeys(planner.unread, len(planner.may_run) * request.seeds),
     )

@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 from sczoo.archive.reading import open_archive
-from sczoo.contract import Status, Task
-from sczoo.errors import DamagedError, SczooError, UnavailableError
+from sczoo.contract import Task
+from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_json
+from sczoo.methods.discovery import Method
 from sczoo.methods.weights import Weights, resolve_weights
 from sczoo.progress import Progress
-from sczoo.records import Recipe, Series
+from sczoo.records import Series
 from sczoo.results.staging import StagedDataset
 from sczoo.results.stored_data import names_stored_data, stored_datasets
 from sczoo.runner.downloads import split_off_downloads, weights_to_download
 from sczoo.runner.placement import Placement
-from sczoo.runner.plan import Job, Plan
+from sczoo.runner.plan import Job, Plan, Wanted
+from sczoo.runner.readings import Readings
 from sczoo.runner.request import Request, Selected, select_methods
-from sczoo_datasets import Dataset, prepare_each
+from sczoo_datasets import DataOptions, Dataset, prepare_each
 from sczoo_datasets.errors import counted
 from sczoo_datasets.preparation import is_anndata
 
@@ -25,33 +26,32 @@ PREPARING = "Preparing data"
 
 
 class Planner:
+    """Only a dry run fills `downloads` and, for datasets among them, `unread` and `may_run`."""
+
     def __init__(self, request: Request, progress: Progress, *, dry_run: bool) -> None:
         self.request, self.progress, self.dry_run = request, progress, dry_run
         self.selected = select_methods(request)
         self.archive = open_archive(request.images, progress) if request.images else None
-        self.placement = Placement(request, progress, self.archive, dry_run=dry_run)
-        self.plan = Plan.begin(self.placement)
+        self.plan = Plan(Placement(request, progress, self.archive, dry_run=dry_run))
         self.plan.methods = {chosen.method.name: chosen.method for chosen in self.selected}
         named = {chosen.method.name for chosen in self.selected if chosen.group != "all"}
         self.plan.optional = self.plan.methods.keys() - named
-        self.sources: dict[str, Any] = {}
         self.weights: dict[int, Weights | UnavailableError | None] = {}
+        self.downloads: list[str] = []
+        self.unread: list[str] = []
+        self.may_run: list[Method] = []
 
     def each_dataset(self) -> Iterator[tuple[StagedDataset, list[Job]]]:
         """Fill the plan, one dataset in memory at a time, and yield each with all of its jobs."""
-        asked: dict[tuple[str, ...], Series] = {}
+        readings = Readings(self.plan.store, self.progress)
         self.progress.working(PREPARING)
-        for staged in map(self._stage, self._datasets()):
-            jobs: list[Job] = []
-            for chosen in self.selected:
-                series, own_jobs = self._plan_series(staged, chosen)
-                asked[series.key] = series
-                jobs += own_jobs
-            for job in jobs:
-                self.plan.add(job, staged.record.n_cells)
-            yield staged, jobs
+        for dataset in self._datasets():
+            self.progress.working(PREPARING, dataset.name)
+            staged = readings.stage(dataset)
+            self._check_request_fits(staged)
+            self._note_how_it_was_read(staged)
+            yield staged, [job for one in self.selected for job in self._plan_series(staged, one)]
         self.progress.done(PREPARING)
-        self.plan.series = list(asked.values())
 
     def _datasets(self) -> Iterator[Dataset]:
         data = self.request.data
@@ -59,9 +59,14 @@ class Planner:
         objects = [entry for entry in data if is_anndata(entry)]
         named = [entry for entry in data if not (isinstance(entry, Dataset) or is_anndata(entry))]
         names = [str(entry) for entry in named if not names_stored_data(entry)]
+        if len(stored) == len(data) and self.request.data_options != DataOptions():
+            raise SczooError(
+                "Stored data is taken as it was read, so options such as --batch, --keep and "
+                "--labels cannot change it. Leave them out, or name the file as --data."
+            )
         if self.dry_run:
             names, downloads = split_off_downloads(names, self.progress)
-            self.plan.downloads += downloads.values()
+            self.downloads += downloads.values()
             if downloads:
                 self._plan_unread(list(downloads))
         return chain(
@@ -71,57 +76,21 @@ class Planner:
         )
 
     def _plan_unread(self, datasets: list[str]) -> None:
-        able = []
+        self.unread = datasets
         for chosen in self.selected:
             try:
-                if reason := self.plan.runtime.why_unavailable(chosen.method):
-                    raise UnavailableError(reason)
+                self.plan.require_runtime(chosen.method)
                 self._weights(chosen)
-                able.append(chosen.method.name)
+                self.may_run.append(chosen.method)
             except UnavailableError as error:
                 self.progress.note(f"{chosen.method.name} is unavailable: {error}")
-        self.plan.methods_on_unread = set(able)
-        self.plan.unread = dict.fromkeys(datasets, len(able) * self.request.seeds)
 
-    def _stage(self, dataset: Dataset) -> StagedDataset:
-        self.progress.working(PREPARING, dataset.name)
-        staged = StagedDataset(dataset, self._free_name(dataset))
-        self._check_request_fits(staged)
-        for note in dataset.record.get("notes", []):
+    def _note_how_it_was_read(self, staged: StagedDataset) -> None:
+        for note in staged.dataset.record.get("notes", []):
             self.progress.note(f"{staged.name}: {note}")
-        if column := dataset.record.get("label_source"):
+        if column := staged.dataset.record.get("label_source"):
             types = counted(staged.record.n_types or 0, "type")
             self.progress.note(f"{staged.name}: Scores are against the labels {column} ({types}).")
-        return staged
-
-    def _free_name(self, dataset: Dataset) -> str:
-        """Two different files that share a name must not supersede each other."""
-        store, source = self.plan.store, dataset.record.get("source")
-        stored = store.index().datasets
-        name, number = dataset.name, 1
-        while True:
-            if name in self.sources:
-                is_free = self.sources[name] == source
-            elif name in stored and not self._will_mend(dataset, name):
-                record = store.dataset_record(stored[name])
-                same_cells = record.content_hash == dataset.content_hash
-                is_free = same_cells or record.preparation.get("source") == source
-            else:
-                is_free = True
-            if is_free:
-                self.sources[name] = source
-                return name
-            number += 1
-            name = f"{dataset.name}-{number}"
-
-    def _will_mend(self, dataset: Dataset, name: str) -> bool:
-        """Whether the stored record is damaged, and this dataset will write it again."""
-        version = self.plan.store.index().datasets[name]
-        try:
-            self.plan.store.dataset_record(version)
-        except DamagedError:
-            return StagedDataset(dataset, name).version == version
-        return False
 
     def _check_request_fits(self, staged: StagedDataset) -> None:
         request, record = self.request, staged.record
@@ -162,11 +131,11 @@ class Planner:
             raise SczooError(f"{method.name} {reason}")
         return f"It {reason}"
 
-    def _plan_series(self, staged: StagedDataset, chosen: Selected) -> tuple[Series, list[Job]]:
-        method = chosen.method
+    def _plan_series(self, staged: StagedDataset, chosen: Selected) -> list[Job]:
+        method, seeds = chosen.method, range(self.request.seeds)
         own_number = f"k={chosen.n_clusters}" if chosen.n_clusters else ""
 
-        def series(weights: Weights | None = None, **fields: Any) -> Series:
+        def series(weights: Weights | None = None) -> Series:
             params, tag = (weights.params, weights.variant) if weights else (chosen.params, "")
             return Series(
                 dataset=staged.name,
@@ -174,27 +143,20 @@ class Planner:
                 method=method.name,
                 variant=",".join(filter(None, [method.variant_name(params), own_number, tag])),
                 family=method.manifest.family,
-                **fields,
+                runs=dict.fromkeys(seeds, ""),
             )
 
-        def skipped(status: Status, cause: str) -> tuple[Series, list[Job]]:
-            runs = dict.fromkeys(range(self.request.seeds), "")
-            return series(skipped=status, cause=cause, runs=runs), []
-
         if reason := self._why_not_applicable(staged, chosen):
-            return skipped("not-applicable", reason)
-        if reason := self.plan.runtime.why_unavailable(method):
-            return skipped("unavailable", reason)
+            self.plan.rule_out(series(), "not-applicable", reason)
+            return []
         try:
+            self.plan.require_runtime(method)
             weights = self._weights(chosen)
+            wanted = [self._wanted(staged, chosen, weights, seed) for seed in seeds]
+            return self.plan.add(series(weights), method, wanted, staged.record.n_cells)
         except UnavailableError as error:
-            return skipped("unavailable", str(error))
-        planned = series(weights)
-        seeds = range(self.request.seeds)
-        jobs = [self._job(staged, chosen, weights, planned, seed) for seed in seeds]
-        planned.runs = {job.recipe.seed: job.run_id for job in jobs}
-        planned.setting = jobs[0].recipe.setting()
-        return planned, jobs
+            self.plan.rule_out(series(), "unavailable", str(error))
+            return []
 
     def _weights(self, chosen: Selected) -> Weights | None:
         # Checking them reads every byte, so it is done once and not for each dataset.
@@ -230,19 +192,14 @@ class Planner:
         finally:
             self.progress.done(activity)
         if self.dry_run and not (self.archive and self.archive.has_weights(weights.content_hash)):
-            self.plan.downloads += weights_to_download(name, spec, weights, folder)
+            self.downloads += weights_to_download(name, spec, weights, folder)
         return weights
 
-    def _job(
-        self,
-        staged: StagedDataset,
-        chosen: Selected,
-        weights: Weights | None,
-        series: Series,
-        seed: int,
-    ) -> Job:
+    def _wanted(
+        self, staged: StagedDataset, chosen: Selected, weights: Weights | None, seed: int
+    ) -> Wanted:
         method, record = chosen.method, staged.record
-        limits = self.placement.limits(method, self.request.threads)
+        limits = self.plan.placement.limits(method, self.request.threads)
         task = Task(
             task=self.request.task,
             seed=seed,
@@ -251,19 +208,13 @@ class Planner:
             species=record.species,
             params=weights.params if weights else chosen.params,
             threads=limits.threads,
-            device=self.placement.device(method),
+            device=self.plan.placement.device(method),
         )
-        with_batch = record.has_batch and method.manifest.batch != "unused"
-        recipe = Recipe(
-            **task.model_dump(include={"task", "seed", "n_clusters", "params", "device"}),
-            input_hash=staged.input_hash(with_batch=with_batch),
-            training_hash=hash_json(staged.training_table(seed))
-            if task.task == "classify"
-            else None,
-            source_hash=method.on(task.device).content_hash,
-            weights_hash=weights.content_hash if weights else None,
-            runtime=self.plan.runtime.name,
+        return Wanted(
+            task,
+            limits,
+            method.on(task.device).content_hash,
+            staged.input_hash(with_batch=record.has_batch and method.manifest.batch != "unused"),
+            hash_json(staged.training_table(seed)) if task.task == "classify" else None,
+            weights,
         )
-        title = f"{series.title} on {staged.name}, seed {seed}"
-        mounted = (weights.folder, weights.record) if weights else ()
-        return Job(recipe.run_id(), title, method.name, recipe, task, limits, *mounted)

@@ -82,21 +82,21 @@ def build_side_by_side(
         return [future.result() for future in futures]
 
 
-def run_in_pool(plan: Plan, images: Images, progress: Progress, *, max_jobs: int | None) -> None:
-    """`max_jobs` replaces the bound that the cores set; memory and GPUs still bind."""
+def run_in_pool(plan: Plan, images: Images, progress: Progress) -> None:
+    """`--jobs` replaces the bound that the cores set; memory and GPUs still bind."""
     waiting = [job for job in plan.to_run.values() if job.recipe.source_hash in images]
     if not waiting:
         return
     cores, memory = plan.runtime.capacity()
+    max_jobs = plan.options.jobs
     slots = max_jobs or cores
     needs = {job.run_id: _expected_memory(plan, job) for job in waiting}
     host_needs = {job.run_id: _host_memory(job, needs[job.run_id], memory) for job in waiting}
-    seating = Seating(plan.gpus, plan.options.runs_per_gpu, progress)
+    seating = Seating(plan.placement.gpus, plan.options.runs_per_gpu, progress)
     running: dict[Future[Attempt], tuple[Job, Seat | None]] = {}
 
     def gpu_for(job: Job) -> Gpu | None:
-        suited = plan.gpus_by_method.get(job.method, plan.gpus)
-        return seating.find(suited, needs[job.run_id]) if job.task.device == "gpu" else None
+        return seating.find(plan.gpus_for(job), needs[job.run_id])
 
     def fits(job: Job) -> bool:
         in_use = sum(host_needs[other.run_id] for other, _ in running.values())

@@ -7,6 +7,7 @@ from sczoo.progress import Progress
 from sczoo.results.staging import StagedDataset
 from sczoo.results.store import Store
 from sczoo.results.verifying import input_checks
+from sczoo.runner.earlier_code import mark_earlier_code
 from sczoo.runner.options import RunOptions
 from sczoo.runner.plan import Job, Plan
 from sczoo.runner.planner import Planner
@@ -23,18 +24,20 @@ def consult_slurm(options: RunOptions) -> None:
     look_at_queue(store)
 
 
-def make_plan(request: Request, progress: Progress, *, dry_run: bool = False) -> Plan:
-    """Plan the request and, unless `dry_run`, store its inputs and make its series current."""
-    if not dry_run:
-        consult_slurm(request)
-    planner = Planner(request, progress, dry_run=dry_run)
+def make_plan(request: Request, progress: Progress) -> Plan:
+    """Plan the request, store its inputs and make its series current."""
+    consult_slurm(request)
+    planner = Planner(request, progress, dry_run=False)
+    plan, names = planner.plan, []
     for staged, jobs in planner.each_dataset():
-        if not dry_run:
-            _set_damaged_inputs_aside(planner.plan.store, staged, jobs, progress)
-            _store_inputs(planner.plan, staged, jobs)
-    if not dry_run:
-        planner.plan.store.set_series(planner.plan.series)
-    return planner.plan
+        _set_damaged_inputs_aside(plan.store, staged, jobs, progress)
+        _store_inputs(plan, staged, jobs)
+        names.append(staged.name)
+    with plan.store.editing_index() as index:
+        index.datasets = {name: index.datasets[name] for name in [*names, *index.datasets]}
+    plan.store.set_series(plan.series)
+    mark_earlier_code(plan, progress)
+    return plan
 
 
 def set_aside(store: Store, stored: Path, damage: DamagedError, progress: Progress) -> None:

@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 
 from sczoo import Results, SczooError, load_study
-from sczoo.progress import Progress
-from sczoo.runner.preparing import make_plan
+from sczoo.runner.dry_run import preview
 from sczoo.runner.slurm import resources
 from support import cli
 from support.small_study import RUNS, STUDY
@@ -52,9 +51,9 @@ def test_each_method_asks_slurm_for_its_own_limits(study, tmp_path):
     options = {"methods": ["kmeans", "probe"], "runtime": "local", "out": tmp_path / "results"}
     request = load_study(study).request(executor="slurm", **options)
 
-    plan = make_plan(request, Progress(), dry_run=True)
+    jobs = [job for row in preview(request).rows for job in row.jobs]
 
-    assert {job.method: resources(job) for job in plan.to_run.values()} == {
+    assert {job.method: resources(job) for job in jobs} == {
         "kmeans": {"cpus_per_task": 1, "mem": "2048M", "time": None, "gres": None},
         "probe": {"cpus_per_task": 2, "mem": "4096M", "time": 70, "gres": None},
     }
