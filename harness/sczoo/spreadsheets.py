@@ -1,23 +1,21 @@
 """Write tables that a spreadsheet opens without running any of their text."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from sczoo_datasets.atomic import write_text
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Text that has apostrophes there already gets one more, so that a reader can always take one off.
+FORMULA = re.compile(r"'*[-+=@]|[\t\r]")
+NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def as_text(value: object) -> object:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    if not isinstance(value, str) or not value.startswith(FORMULA_STARTS):
-        return value
-    try:
-        float(value)
-    except ValueError:
-        return f"'{value}"
-    return value
+    is_formula = isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value)
+    return f"'{value}" if is_formula else value
 
 
 def write_csv(table: pd.DataFrame, target: Path) -> None:

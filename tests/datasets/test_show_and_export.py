@@ -141,9 +141,9 @@ def test_a_wrong_choice_is_refused(study, arguments, message):
 
 
 def test_chosen_columns_leave_out_further_labellings_and_add_the_map(study, tmp_path):
-    invoke("export", tmp_path / "a.csv", "--columns", "chosen", "--out", study / "results")
-    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
-    table = pd.read_csv(tmp_path / "a.csv")
+    invoke("export", tmp_path / "to/a.csv", "--columns", "chosen", "--out", study / "results")
+    assert [path.name for path in (tmp_path / "to").iterdir()] == ["a.csv"]
+    table = pd.read_csv(tmp_path / "to/a.csv")
     assert list(table) == ["cell", "sczoo_totals", "sczoo_umap_1", "sczoo_umap_2"]
 
 

@@ -64,7 +64,7 @@ def command(out: Path, methods: tuple[str, ...], **options: Any) -> None:
     for done in export(Results(out), methods=names, **options):
         click.echo(f"{done.dataset}: {done.cells:,} cells, columns {listing(done.columns, 12)}")
         if done.umap_from:
-            click.echo(f"  The 2-D map sczoo_umap is drawn from the embedding of {done.umap_from}.")
+            click.echo(f"  The 2-D map {done.umap} is of the embedding of {done.umap_from}.")
         if done.cells_left_out and options["onto"]:
             were = "cell was" if done.cells_left_out == 1 else "cells were"
             click.echo(f"  {done.cells_left_out:,} {were} not clustered, and marked as missing.")

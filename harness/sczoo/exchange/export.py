@@ -1,7 +1,8 @@
 """Hand each method's labels and embedding back, under the user's own cell names and order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,20 +11,22 @@ import pandas as pd
 from sczoo.errors import SczooError
 from sczoo.exchange.export_columns import (
     PREFIX,
-    UMAP,
     Columns,
     Gathered,
     Seeds,
+    as_seeds,
     choose_runs,
+    datasets_from,
     gather,
-    source_paths,
 )
 from sczoo.exchange.export_onto import lay_out_on_file, write_onto
+from sczoo.exchange.targets import check_targets, embedding_file, write_files
 from sczoo.results.folder import Results
 from sczoo.spreadsheets import write_csv
 from sczoo_datasets import Dataset
 from sczoo_datasets.dataset import kept_columns
 from sczoo_datasets.names import make_unique
+from sczoo_datasets.preparation import is_anndata
 
 Format = Literal["h5ad", "csv"]
 
@@ -39,6 +42,7 @@ class Exported:
         cells: the number of cells that were written.
         cells_left_out: the number of cells that no method saw.
         umap_from: the column whose method the 2-D map comes from.
+        umap: the 2-D map's name, if there is one.
     """
 
     dataset: str
@@ -47,6 +51,7 @@ class Exported:
     cells: int
     cells_left_out: int
     umap_from: str = ""
+    umap: str = ""
 
 
 def export(
@@ -57,7 +62,7 @@ def export(
     file_format: Format | None = None,
     datasets: Sequence[str] = (),
     methods: Sequence[str] = (),
-    seeds: Seeds = (),
+    seeds: int | Seeds = (),
     columns: Columns | None = None,
     overwrite: bool = False,
 ) -> list[Exported]:
@@ -73,8 +78,10 @@ def export(
         seeds: by default each method's first seed that finished, whatever it scored.
         columns: `chosen` is the clusters, confidences and 2-D map of the consensus, or of
             `methods`. `all` is every labelling and embedding. Default: `chosen` with `onto`.
-        overwrite: replace earlier exports at `to`. A file that the data came from never is.
+        overwrite: replace earlier exports at `to`. No other file ever is.
     """
+    if is_anndata(onto):
+        raise SczooError("onto takes a file. For an AnnData, use add_results.")
     destination = Path(to).expanduser() if to else results.folder / "export"
     suffix = "" if destination.is_dir() else destination.suffix.casefold()[1:]
     if onto and "csv" in (suffix, file_format):
@@ -85,13 +92,15 @@ def export(
         )
     suffix, is_file = suffix or file_format or "h5ad", bool(suffix)
     columns = columns or ("chosen" if onto else "all")
+    seeds = as_seeds(seeds)
     chosen = choose_runs(results, datasets, methods, seeds, columns)
     if onto:
         source = Path(onto).expanduser()
         target = destination if is_file else destination / source.name
-        _check_targets([target], results, source, overwrite=overwrite or not to)
-        additions = lay_out_on_file(results, chosen, source, seeds, columns)
-        write_onto(additions, source, target)
+        check_targets([target], results, source, overwrite=overwrite or not to)
+        own = {name: chosen[name] for name in datasets_from(results, source) if name in chosen}
+        additions = lay_out_on_file(own or chosen, source, seeds, columns)
+        write_files({target: partial(write_onto, additions, source)})
         found = int((additions.positions >= 0).sum())
         return [_exported(additions.gathered, [target], found, len(additions.positions))]
     if is_file and len(chosen) > 1:
@@ -101,39 +110,27 @@ def export(
         )
     exported = []
     for name, runs in chosen.items():
+        target = destination if is_file else destination / f"{name}.{suffix}"
+        check_targets([target], results, overwrite=overwrite or not to)
         gathered = gather(runs, seeds, columns, with_umap=columns == "chosen")
-        files = [destination if is_file else destination / f"{name}.{suffix}"]
+        writers: dict[Path, Callable[[Path], None]] = {
+            target: partial(_write_csv if suffix == "csv" else _write_h5ad, gathered)
+        }
         if suffix == "csv":
-            files += [_embedding_file(files[0], key) for key in gathered.embeddings]
-        _check_targets(files, results, overwrite=overwrite or not to)
-        (_write_csv if suffix == "csv" else _write_h5ad)(gathered, files[0])
+            for key in gathered.embeddings:
+                writers[embedding_file(target, key)] = partial(_write_embedding, gathered, key)
+        check_targets(writers, results, overwrite=overwrite or not to)
+        write_files(writers)
         record = gathered.dataset.record
         in_file = record.preparation.get("cells_in_file", record.n_cells)
-        exported.append(_exported(gathered, files, record.n_cells, in_file))
+        exported.append(_exported(gathered, list(writers), record.n_cells, in_file))
     return exported
 
 
 def _exported(gathered: Gathered, files: list[Path], cells: int, in_file: int) -> Exported:
     name, columns = gathered.dataset.name, list(gathered.columns)
-    return Exported(name, files, columns, cells, in_file - cells, gathered.umap_from)
-
-
-def _embedding_file(target: Path, key: str) -> Path:
-    return target.with_name(f"{target.stem}.{key}.embedding.csv")
-
-
-def _check_targets(files: Iterable[Path], results: Results, *others: Path, overwrite: bool) -> None:
-    inputs = [path.resolve() for path in others]
-    for dataset in results.datasets.values():
-        inputs += source_paths(dataset, "source", "label_file", "backing_file")
-    for file in files:
-        path = file.resolve()
-        in_folder_of_samples = any(path.is_relative_to(source) for source in inputs)
-        is_ours = path.is_relative_to(results.folder.resolve() / "export")
-        if path in inputs or (in_folder_of_samples and not is_ours):
-            raise SczooError(f"{file} is, or lies in, your data, which sczoo never changes.")
-        if file.exists() and not overwrite:
-            raise SczooError(f"{file} already exists. Choose another name, or pass --overwrite.")
+    umap = gathered.umap_key if gathered.umap_from else ""
+    return Exported(name, files, columns, cells, in_file - cells, gathered.umap_from, umap)
 
 
 def _write_csv(gathered: Gathered, target: Path) -> None:
@@ -145,12 +142,14 @@ def _write_csv(gathered: Gathered, target: Path) -> None:
         table[make_unique([*table, *gathered.columns, name])[-1]] = values
     columns = {name: values.to_numpy() for name, values in (table | gathered.columns).items()}
     if gathered.umap is not None:
-        columns |= {f"{UMAP}_{axis + 1}": gathered.umap[:, axis] for axis in range(2)}
+        columns |= {f"{gathered.umap_key}_{axis + 1}": gathered.umap[:, axis] for axis in range(2)}
     write_csv(pd.DataFrame(columns), target)
-    for key, embedding in gathered.embeddings.items():
-        points = pd.DataFrame(embedding).rename(columns=lambda i: f"dim_{i + 1}")
-        points.insert(0, "cell", columns["cell"])
-        write_csv(points, _embedding_file(target, key))
+
+
+def _write_embedding(gathered: Gathered, key: str, target: Path) -> None:
+    points = pd.DataFrame(gathered.embeddings[key]).rename(columns=lambda i: f"dim_{i + 1}")
+    points.insert(0, "cell", gathered.cells["name"].to_numpy())
+    write_csv(points, target)
 
 
 def _write_h5ad(gathered: Gathered, target: Path) -> None:
@@ -173,6 +172,8 @@ def _write_h5ad(gathered: Gathered, target: Path) -> None:
         )
     )
     columns = {name: values.values for name, values in gathered.columns.items()}
+    # A kept column may be an earlier export's, and so have one of our names.
+    data.obs.columns = make_unique([*columns, *data.obs])[len(columns) :]
     data.obs = pd.concat([data.obs, pd.DataFrame(columns, index=data.obs_names)], axis="columns")
     data.obsm.update(gathered.obsm())
     data.uns[PREFIX] = gathered.provenance()

@@ -1,7 +1,7 @@
 """Choose the runs to export, and gather their columns in the order of the user's file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ import pandas as pd
 
 from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import SczooError
+from sczoo.hashing import hash_json
 from sczoo.records import CONSENSUS
 from sczoo.results.folder import Results
 from sczoo.results.runs import Run, StoredDataset
@@ -21,7 +22,6 @@ Columns = Literal["chosen", "all"]
 Seeds = Sequence[int] | Literal["all"]
 # Keeps our columns apart from the user's own `leiden` when the two tables are joined.
 PREFIX = "sczoo"
-UMAP = f"{PREFIX}_umap"
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Gathered:
 
     dataset: StoredDataset
     order: np.ndarray
+    prefix: str
     columns: dict[str, pd.Series] = field(default_factory=dict)
     embeddings: dict[str, np.ndarray] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
@@ -40,14 +41,19 @@ class Gathered:
     def cells(self) -> pd.DataFrame:
         return self.dataset.cells.iloc[self.order]
 
+    @property
+    def umap_key(self) -> str:
+        return f"{self.prefix}_umap"
+
     def obsm(self) -> dict[str, np.ndarray]:
-        arrays = self.embeddings if self.umap is None else self.embeddings | {UMAP: self.umap}
-        return {f"X_{key}": array for key, array in arrays.items()}
+        umap = {} if self.umap is None else {self.umap_key: self.umap}
+        return {f"X_{key}": array for key, array in (self.embeddings | umap).items()}
 
     def provenance(self) -> dict[str, Any]:
         record = self.dataset.record
         return {
             "dataset_hash": record.content_hash,
+            "cells": hash_cells(self.dataset),
             "values": record.values,
             "runs": {
                 key: {"method": run.series.title, "seed": run.seed, "run_id": run.run_id}
@@ -56,6 +62,25 @@ class Gathered:
             "umap_from": self.umap_from,
             "added": [*self.columns, *self.obsm()],
         }
+
+
+def as_seeds(seeds: object) -> Seeds:
+    if isinstance(seeds, str) and seeds == "all":
+        return "all"
+    listed = list(seeds) if isinstance(seeds, Iterable) else [seeds]
+    if not all(isinstance(seed, int | np.integer) for seed in listed):
+        raise SczooError(f"seeds must be a seed, a list such as [0, 2], or 'all', not {seeds!r}.")
+    return listed
+
+
+def _as_names(names: object) -> list[str]:
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [str(name) for name in listed if name is not None]
+
+
+def hash_cells(dataset: StoredDataset) -> str:
+    """The same for the same cells, whichever of their genes were kept."""
+    return hash_json(sorted(dataset.cells["name"]))
 
 
 def choose_runs(
@@ -68,7 +93,7 @@ def choose_runs(
     """The finished runs that are asked for, by dataset."""
     if columns not in ("chosen", "all"):
         raise SczooError(unknown_name("choice of columns", columns, ["chosen", "all"]))
-    runs = results.runs
+    runs, datasets, methods = results.runs, _as_names(datasets), _as_names(methods)
     if datasets:
         names = [_dataset_name(results, wanted) for wanted in datasets]
         runs = [run for run in runs if run.dataset.name in names]
@@ -88,6 +113,9 @@ def choose_runs(
     chosen: dict[str, list[Run]] = {}
     for run in runs:
         chosen.setdefault(run.dataset.name, []).append(run)
+    if not datasets:
+        latest = latest_readings(results.datasets[n] for n in results.datasets if n in chosen)
+        chosen = {dataset.name: chosen[dataset.name] for dataset in latest}
     if columns == "chosen" and not methods:
         chosen = {name: _the_answer(own) for name, own in chosen.items()}
     if damage := [run.damage for own in chosen.values() for run in own if run.damage]:
@@ -101,6 +129,14 @@ def _the_answer(runs: list[Run]) -> list[Run]:
     """The consensus where there is one, or else every method that is not a control."""
     combined = [run for run in runs if run.method == CONSENSUS]
     return combined or [run for run in runs if run.series.family != "control"] or runs
+
+
+def latest_readings(datasets: Iterable[StoredDataset]) -> list[StoredDataset]:
+    """Of a file that was read with several options, the first listed, which is the latest."""
+    by_source: dict[str, StoredDataset] = {}
+    for dataset in datasets:
+        by_source.setdefault(dataset.record.preparation.get("source") or dataset.name, dataset)
+    return list(by_source.values())
 
 
 def datasets_from(results: Results, path: str | Path) -> list[str]:
@@ -125,34 +161,46 @@ def _dataset_name(results: Results, wanted: str) -> str:
     raise SczooError(unknown_name("dataset in these results called", wanted, results.datasets))
 
 
-def _key(*parts: str) -> str:
+def valid_key(*parts: str) -> str:
     """A name that is valid in HDF5, in R and as a file name."""
     return re.sub(r"[^A-Za-z0-9.]+", "_", "_".join(filter(None, parts)))[:150].strip("_")
 
 
-def _run_key(run: Run, seeds: Seeds) -> str:
-    parts = [PREFIX, run.series.title]
+def _run_key(run: Run, seeds: Seeds, prefix: str) -> str:
+    parts = [prefix, run.series.title]
     if run.series.task == "classify":
         parts.append("classify")
     if seeds == "all" or len(seeds) > 1:
         parts.append(f"seed{run.seed}")
-    return _key(*parts)
+    return valid_key(*parts)
 
 
-def gather(runs: list[Run], seeds: Seeds, columns: Columns, *, with_umap: bool) -> Gathered:
-    """`all` adds each run's further labellings and its embedding to what `chosen` has."""
+def _columns_of(run: Run, columns: Columns) -> list[tuple[str, pd.Series]]:
+    """What a run gives each cell. Every form of export takes its columns from here."""
+    labels = run.labels() if columns == "all" else run.labels()[[MAIN_LABELLING]]
+    tables = [table for table in (labels, run.cell_values()) if table is not None]
+    return [(str(name), values) for table in tables for name, values in table.items()]
+
+
+def _embedding_of(run: Run, columns: Columns) -> np.ndarray | None:
+    return run.embedding() if columns == "all" else None
+
+
+def gather(
+    runs: list[Run], seeds: Seeds, columns: Columns, *, with_umap: bool, prefix: str = PREFIX
+) -> Gathered:
+    """All that a run adds is named by the run's key, or starts with it."""
     dataset = runs[0].dataset
-    gathered = Gathered(dataset, np.argsort(dataset.cells["source_row"].to_numpy()))
+    gathered = Gathered(dataset, np.argsort(dataset.cells["source_row"].to_numpy()), prefix)
     staged_names = gathered.cells.index
+    keys = make_unique(_run_key(run, seeds, prefix) for run in runs)
     names, gathered_columns = [], []
-    for key, run in zip(make_unique(_run_key(run, seeds) for run in runs), runs, strict=True):
+    for key, run in zip(keys, runs, strict=True):
         gathered.runs[key] = run
-        labels = run.labels() if columns == "all" else run.labels()[[MAIN_LABELLING]]
-        tables = [table for table in (labels, run.cell_values()) if table is not None]
-        for name, values in (column for table in tables for column in table.items()):
-            names.append(key if name == MAIN_LABELLING else f"{key}_{_key(str(name))}")
+        for name, values in _columns_of(run, columns):
+            names.append(key if name == MAIN_LABELLING else f"{key}_{valid_key(name)}")
             gathered_columns.append(_in_file_order(values, gathered.order, staged_names))
-        if columns == "all" and (embedding := run.embedding()) is not None:
+        if (embedding := _embedding_of(run, columns)) is not None:
             gathered.embeddings[key] = embedding[gathered.order]
     gathered.columns = dict(zip(make_unique(names), gathered_columns, strict=True))
     if with_umap:

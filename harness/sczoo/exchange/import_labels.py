@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,10 @@ import pandas as pd
 
 from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import SczooError
-from sczoo.exchange.imported_files import read_embedding, read_labels, title_of
+from sczoo.exchange.export_columns import datasets_from, latest_readings
+from sczoo.exchange.imported_files import read_imported, title_of
+from sczoo.exchange.same_cells import find_cells, stored_expression
+from sczoo.exchange.user_cells import Expression, UserCells
 from sczoo.hashing import hash_json
 from sczoo.methods.discovery import list_methods
 from sczoo.records import CONSENSUS
@@ -22,6 +26,7 @@ from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.staging import StagedDataset
 from sczoo.results.store import Store
 from sczoo_datasets import DataOptions, Dataset, prepare
+from sczoo_datasets.matching import MismatchError
 from sczoo_datasets.preparation import is_anndata
 
 if TYPE_CHECKING:
@@ -29,6 +34,7 @@ if TYPE_CHECKING:
 
 FAMILY = "imported"
 NAME_CHARACTERS = 100
+READING_OPTIONS = ("slot", "values", "orientation", "decimal", "member")
 
 
 def import_labels(
@@ -47,6 +53,7 @@ def import_labels(
 
     Args:
         file: a table of cell names and clusters, an h5ad file or an AnnData, with every cell.
+            The last two are refused if their expression shows them to be other cells.
         name: `METHOD[@VARIANT]`. Seeds under one name add up, and a seed given again is replaced.
         data: a dataset in `out`, a catalogue name, a path or an AnnData. Default: the only one in
             `out`.
@@ -62,8 +69,11 @@ def import_labels(
     dataset = _find_or_stage(store, data, options)
     path = file if is_anndata(file) else Path(file).expanduser()
     names = dataset.cells["name"].to_numpy()
-    labels = read_labels(path, names, column)
-    points = read_embedding(embedding, path, names, options.decimal) if embedding else None
+    with _expression(dataset) as ours:
+        found = read_imported(
+            path, names, ours, column=column, embedding=embedding, decimal=options.decimal
+        )
+    labels, points = found.labels, found.embedding
     if isinstance(dataset, StagedDataset):
         dataset.save(store)
         dataset = Results(out).datasets[dataset.name]
@@ -85,6 +95,12 @@ def import_labels(
     return run
 
 
+def _expression(dataset: StoredDataset | StagedDataset) -> AbstractContextManager[Expression]:
+    if isinstance(dataset, StoredDataset):
+        return stored_expression(dataset)
+    return nullcontext(Expression(dataset.dataset.matrix, dataset.dataset.genes, dataset.order))
+
+
 def _check_name(name: str, store: Store) -> tuple[str, str]:
     method, _, variant = (part.strip() for part in name.partition("@"))
     if not method or len(name) > NAME_CHARACTERS or not name.isprintable():
@@ -101,35 +117,55 @@ def _check_name(name: str, store: Store) -> tuple[str, str]:
 def _find_or_stage(
     store: Store, data: str | Path | AnnData | None, options: DataOptions
 ) -> StoredDataset | StagedDataset:
-    if not is_anndata(data):
-        return _find_stored(store, data, options) or _stage(store, prepare(data or "", options))
-    dataset = prepare(data, options)
-    stored = Results(store.folder).datasets.values() if store.index_file.exists() else []
-    same = [one for one in stored if one.record.content_hash == dataset.content_hash]
-    found = _find_stored(store, same[0].name, options) if same else None
-    return found or _stage(store, dataset)
+    results = Results(store.folder) if store.index_file.exists() else None
+    stored = results.datasets if results else {}
+    if data is None:
+        if len(latest_readings(stored.values())) != 1:
+            known = f"{store.folder} holds {', '.join(stored) or 'none'}"
+            raise SczooError(f"Say with --data which dataset these are the labels of; {known}.")
+        return _read_as(list(stored.values()), options)
+    if is_anndata(data):
+        dataset = prepare(data, options)
+        same = [one for one in stored.values() if one.record.content_hash == dataset.content_hash]
+        return _read_as(same, options) if same else _stage(store, dataset)
+    if (name := str(data).removeprefix("stored:")) in stored:
+        return _read_as([stored[name]], options)
+    if results and (names := datasets_from(results, data)):
+        found = _read_as([stored[name] for name in names], options)
+        if (path := Path(data).expanduser()).exists():
+            _require_unchanged(found, path)
+        return found
+    return _stage(store, prepare(data, options))
 
 
-def _find_stored(
-    store: Store, data: str | Path | None, options: DataOptions
-) -> StoredDataset | None:
-    stored = Results(store.folder).datasets if store.index_file.exists() else {}
-    if data is None and len(stored) != 1:
-        known = f"{store.folder} holds {', '.join(stored) or 'none'}"
-        raise SczooError(f"Say with --data which dataset these are the labels of; {known}.")
-    wanted = str(data or next(iter(stored))).removeprefix("stored:")
-    source = str(Path(wanted).expanduser().resolve())
-    from_source = (d for d in stored.values() if d.record.preparation.get("source") == source)
-    found = stored.get(wanted) or next(from_source, None)
-    earlier = asdict(DataOptions()) | (found.record.preparation["options"] if found else {})
-    earlier["keep"] = tuple(earlier["keep"])
-    for option, value in asdict(options).items() - asdict(DataOptions()).items():
-        if found and option != "decimal" and value != earlier[option]:
-            raise SczooError(
-                f"{found.name} is stored already, and was read with another "
-                f"--{option.replace('_', '-')}. Leave that out, or use another --out folder."
-            )
-    return found
+def _read_as(readings: list[StoredDataset], options: DataOptions) -> StoredDataset:
+    """The latest reading of one file that agrees with the options given."""
+    defaults = asdict(DataOptions())
+    given = dict(asdict(options).items() - defaults.items())
+    for dataset in readings:
+        earlier = defaults | dataset.record.preparation["options"]
+        earlier["keep"] = tuple(earlier["keep"])
+        others = [key for key in given if key != "decimal" and given[key] != earlier[key]]
+        if not others:
+            return dataset
+    raise SczooError(
+        f"{dataset.name} is stored already, and was read with another "
+        f"--{others[0].replace('_', '-')}. Leave that out, or use another --out folder."
+    )
+
+
+def _require_unchanged(dataset: StoredDataset, path: Path) -> None:
+    """Another sample may have been saved under the same name since."""
+    earlier = dataset.record.preparation["options"]
+    now = prepare(path, DataOptions(labels="none", **{k: earlier.get(k) for k in READING_OPTIONS}))
+    cells = UserCells(now.cells.set_index("name"), [Expression(now.matrix, now.genes)])
+    try:
+        find_cells(dataset, cells)
+    except MismatchError as miss:
+        raise SczooError(
+            f"{path} no longer holds the cells that are stored as {dataset.name}. Give --data "
+            f"{dataset.name} for those, or use another --out folder."
+        ) from miss
 
 
 def _stage(store: Store, dataset: Dataset) -> StagedDataset:

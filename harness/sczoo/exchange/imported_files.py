@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
 import pandas as pd
 
+from sczoo.exchange.same_cells import pair_genes, require_same_cells
+from sczoo.exchange.user_cells import Expression, UserCells, open_h5ad, require_file
+from sczoo.results.outputs import as_embedding
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
 from sczoo_datasets.joining import join_file
-from sczoo_datasets.labels import join_table, require_column, tidy_labels
-from sczoo_datasets.matching import CellNames, match_names
+from sczoo_datasets.labels import require_column, tidy_labels
+from sczoo_datasets.matching import CellNames, MismatchError, match_names
 from sczoo_datasets.names import find_columns
-from sczoo_datasets.readers.h5ad import read_h5ad
-from sczoo_datasets.readers.hdf5_arrays import read_array
+from sczoo_datasets.readers.hdf5_arrays import checked
 from sczoo_datasets.tables import parse_numbers
 
 if TYPE_CHECKING:
@@ -28,44 +33,109 @@ USUAL_COLUMNS = (
 )
 
 
+@dataclass(frozen=True)
+class Imported:
+    """Both are in the order of the dataset's cells. `labels` is named after its column."""
+
+    labels: pd.Series
+    embedding: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class _Source:
+    """`table` has a row for each of our cells, and `rows` says which of the `listed` it was."""
+
+    table: pd.DataFrame
+    rows: np.ndarray
+    listed: int
+    obsm: Any = None
+
+
 def title_of(source: Path | AnnData) -> str:
     return source.name if isinstance(source, Path) else "the AnnData"
 
 
-def _is_table(source: Path | AnnData) -> bool:
-    return isinstance(source, Path) and not h5py.is_hdf5(source)
-
-
-def read_labels(path: Path | AnnData, names: np.ndarray, column: str | None) -> pd.Series:
-    """One label for each name. The result is named after the column taken."""
-    with reading(path if isinstance(path, Path) else "The AnnData"):
-        if _is_table(path):
-            table = join_table(path, names)
-        else:
-            cells = _obs(path)
-            table = cells.iloc[_rows_of(names, cells.index)]
-        labels = tidy_labels(table[_choose_column(table, column)])
+def read_imported(
+    file: Path | AnnData,
+    names: np.ndarray,
+    ours: Expression,
+    *,
+    column: str | None,
+    embedding: str | Path | None,
+    decimal: str | None,
+) -> Imported:
+    """`names` and `ours` are the dataset's cells."""
+    with _open(file, names, ours) as source:
+        labels = tidy_labels(source.table[_choose_column(source.table, column)])
         _require_all(names, labels.isna().to_numpy(), "no label")
-    return labels
-
-
-def read_embedding(
-    embedding: str | Path, label_file: Path | AnnData, names: np.ndarray, decimal: str | None
-) -> np.ndarray:
-    path = Path(embedding).expanduser()
-    if not path.exists() and not _is_table(label_file):
-        with reading(label_file if isinstance(label_file, Path) else "The AnnData"):
-            return _in_order(_obsm(label_file, str(embedding)), label_file, names)
+        if not embedding:
+            return Imported(labels, None)
+        path = Path(embedding).expanduser()
+        if not path.exists() and source.obsm is not None:
+            if (key := str(embedding)) not in source.obsm:
+                kind = "file, nor an array in its obsm, called"
+                raise DatasetError(unknown_name(kind, key, source.obsm))
+            array = source.obsm[key]
+            array = checked(array) if isinstance(array, h5py.Dataset) else array
+            return Imported(labels, _in_order(np.asarray(array), source, file, names))
     with reading(path):
+        require_file(path)
         if path.suffix.casefold() == ".npy":
-            return _in_order(np.lib.format.open_memmap(path, mode="r"), label_file, names)
-        table = join_table(path, names)
-        _require_all(names, (table == "").all(axis=1).to_numpy(), "no row")
+            array = np.lib.format.open_memmap(path, mode="r")
+            return Imported(labels, _in_order(array, source, file, names))
+        points = _join_table(path, names)
+        _require_all(names, points.rows < 0, "no row")
         try:
-            numbers = parse_numbers(table, decimal=decimal)
+            numbers = parse_numbers(points.table, decimal=decimal)
         except DatasetError as error:  # The joined rows go by cell, no longer by line.
             raise DatasetError(str(error).replace("Line ", "Cell ", 1)) from error
-        return _finite(numbers.to_numpy(), names)
+        return Imported(labels, as_embedding(numbers.to_numpy(), names, DatasetError))
+
+
+@contextmanager
+def _open(file: Path | AnnData, names: np.ndarray, ours: Expression) -> Iterator[_Source]:
+    if not isinstance(file, Path):
+        with reading("The AnnData"):
+            yield _join_cells(UserCells.in_object(file), file.obsm, names, ours)
+        return
+    with reading(file):
+        require_file(file)
+        if not h5py.is_hdf5(file):
+            yield _join_table(file, names)
+            return
+    with open_h5ad(file, "It is HDF5, but no h5ad file. Save the labels as CSV.") as opened:
+        obsm = opened.get("obsm")
+        entries = obsm.items() if isinstance(obsm, h5py.Group) else []
+        arrays = {name: node for name, node in entries if isinstance(node, h5py.Dataset)}
+        yield _join_cells(UserCells.in_file(opened), arrays, names, ours)
+
+
+def _join_table(path: Path, names: np.ndarray) -> _Source:
+    join = join_file(path, pd.DataFrame(index=pd.Index(names, dtype=object)))
+    return _Source(join.table, join.rows, join.listed)
+
+
+def _join_cells(cells: UserCells, obsm: Any, names: np.ndarray, ours: Expression) -> _Source:
+    listed = cells.table.index
+    if listed.empty:
+        raise DatasetError("It has no cells.")
+    if listed.has_duplicates:
+        repeated = listed[listed.duplicated()][0]
+        raise DatasetError(f"The cell '{repeated}' is listed twice, so the join is ambiguous.")
+    rows = match_names(CellNames(list(names)), CellNames(list(listed))).positions
+    _require_all(names, rows < 0, "no row")
+    # A method may have saved its latent space in place of the genes.
+    copies = [
+        copy
+        for copy in cells.matrices
+        if len(copy.genes) == len(ours.genes) or (pair_genes(ours.genes, copy.genes) >= 0).any()
+    ]
+    try:
+        positions = pd.Index(rows).get_indexer(range(len(listed)))
+        require_same_cells(ours, copies, positions, listed.tolist())
+    except MismatchError as miss:
+        raise DatasetError(f"It holds other cells than the dataset. {miss}") from miss
+    return _Source(cells.table.iloc[rows], rows, len(listed), obsm)
 
 
 def _choose_column(table: pd.DataFrame, column: str | None) -> str:
@@ -86,61 +156,13 @@ def _require_all(names: np.ndarray, lacking: np.ndarray | np.bool_, fault: str) 
         )
 
 
-def _obs(path: Path | AnnData) -> pd.DataFrame:
-    if not isinstance(path, Path):
-        from sczoo_datasets.readers.anndata_objects import read_anndata
-
-        return read_anndata(path).cells
-    with h5py.File(path, locking=False) as file:
-        if "obs" not in file:
-            raise DatasetError("It is HDF5, but no h5ad file. Save the labels as CSV.")
-        return read_h5ad(file).cells
-
-
-def _obsm(path: Path | AnnData, key: str) -> np.ndarray:
-    kind = "file, nor an array in its obsm, called"
-    if not isinstance(path, Path):
-        if key not in path.obsm:
-            raise DatasetError(unknown_name(kind, key, path.obsm))
-        return np.asarray(path.obsm[key])
-    with h5py.File(path, locking=False) as file:
-        obsm = file.get("obsm")
-        entries = obsm.items() if isinstance(obsm, h5py.Group) else []
-        arrays = {name: node for name, node in entries if isinstance(node, h5py.Dataset)}
-        if key not in arrays:
-            raise DatasetError(unknown_name(kind, key, arrays))
-        return read_array(arrays[key])
-
-
-def _rows_of(names: np.ndarray, listed: pd.Index) -> np.ndarray:
-    if listed.has_duplicates:
-        repeated = listed[listed.duplicated()][0]
-        raise DatasetError(f"The cell '{repeated}' is listed twice, so the join is ambiguous.")
-    rows = match_names(CellNames(list(names)), CellNames(list(listed))).positions
-    _require_all(names, rows < 0, "no row")
-    return rows
-
-
-def _in_order(matrix: np.ndarray, label_file: Path | AnnData, names: np.ndarray) -> np.ndarray:
+def _in_order(
+    matrix: np.ndarray, source: _Source, file: Path | AnnData, names: np.ndarray
+) -> np.ndarray:
     """An array names no cells, so its rows are taken to be those of the label file."""
-    if _is_table(label_file):
-        join = join_file(label_file, pd.DataFrame(index=names))
-        rows, listed = join.rows, join.listed
-    else:
-        cells = _obs(label_file).index
-        rows, listed = _rows_of(names, cells), len(cells)
-    if matrix.dtype.kind not in "fiu" or matrix.ndim != 2 or len(matrix) != listed:
+    if matrix.dtype.kind not in "fiu" or matrix.ndim != 2 or len(matrix) != source.listed:
         raise DatasetError(
-            f"The embedding must hold a row of numbers for each of the {listed:,} cells in "
-            f"{title_of(label_file)}, but is {matrix.dtype} of shape {matrix.shape}."
+            f"The embedding must hold a row of numbers for each of the {source.listed:,} cells in "
+            f"{title_of(file)}, but is {matrix.dtype} of shape {matrix.shape}."
         )
-    return _finite(matrix[rows], names)
-
-
-def _finite(matrix: np.ndarray, names: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        points = np.array(matrix, dtype=np.float32)
-    if points.shape[1] == 0:
-        raise DatasetError("The embedding has no dimensions.")
-    _require_all(names, ~np.isfinite(points).all(axis=1), "a missing or infinite number")
-    return points
+    return as_embedding(matrix[source.rows], names, DatasetError)

@@ -2,7 +2,7 @@
 
 import json
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -154,12 +154,21 @@ def _read_embedding(folder: Path, cells: pd.Index, n_genes: int) -> np.ndarray |
         values = table.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=np.float64)
     else:
         return None
+    return as_embedding(values, cells, lambda fault: InvalidOutputError(f"{path.name}: {fault}"))
+
+
+def as_embedding(
+    values: np.ndarray, cells: pd.Index | np.ndarray, refusal: Callable[[str], Exception]
+) -> np.ndarray:
+    """The values as they are stored, if each is a finite number."""
     with np.errstate(over="ignore"):
         embedding = np.array(values, dtype=np.float32)
     if embedding.shape[1] == 0:
-        raise InvalidOutputError(f"{path.name} has no dimensions.")
-    if faulty := int((~np.isfinite(embedding).all(axis=1)).sum()):
-        raise InvalidOutputError(
-            f"{path.name}: {faulty:,} of {len(cells):,} cells hold NaN, infinity or text."
+        raise refusal("The embedding has no dimensions.")
+    if len(faulty := np.flatnonzero(~np.isfinite(embedding).all(axis=1))):
+        dimension = np.isfinite(embedding[faulty[0]]).argmin() + 1
+        raise refusal(
+            f"{len(faulty):,} of {len(cells):,} cells hold an empty value, NaN, infinity or text, "
+            f"such as '{cells[faulty[0]]}' in dimension {dimension}."
         )
     return embedding

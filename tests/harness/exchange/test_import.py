@@ -51,3 +51,17 @@ def test_a_fault_is_named_and_nothing_is_stored(imported, tmp_path, change, name
     change(shuffled_clusters()).to_csv("mine.csv")
     assert cause in imported("mine.csv", "--name", name, fails=True)
     assert not (tmp_path / "results/sczoo.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda table: table.mask(table > 1), "cells hold an empty value"),
+        (lambda table: table[2:], "2 of the 60 cells have no row"),
+    ],
+)
+def test_an_embeddings_empty_values_are_told_from_missing_rows(imported, change, cause):
+    clusters = shuffled_clusters()
+    clusters.to_csv("mine.csv")
+    change(clusters.assign(y=clusters["cluster"]).astype(float)).to_csv("points.csv")
+    assert cause in imported("mine.csv", "--name", "mine", "--embedding", "points.csv", fails=True)

@@ -49,6 +49,7 @@ def test_a_training_label_may_be_spelt_like_a_missing_one(tmp_path):
         ("labels.csv", "cell,cluster\nc1,1\nc1,1\nc9,1", "2 missing.*1 unknown.*1 repeated"),
         pytest.param("labels.csv", "x" * 2**21, "the limit", id="too-large"),
         ("embedding.csv", "cell,x\nc1,1\nc2,NaN\nc3,one", "2 of 3 cells"),
+        ("embedding.csv", "cell,x,y\nc1,1,2\nc2,,\nc3,1,", "2 of 3 cells hold an empty value"),
         ("embedding.csv", "cell\nc1\nc2\nc3", "no dimensions"),
         ("embedding.npy", np.ones((2, 4)), "must hold 3 rows"),
         ("embedding.npy", np.full((3, 2), 1e300), "3 of 3 cells"),
