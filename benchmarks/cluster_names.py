@@ -15,8 +15,8 @@ import pandas as pd
 
 from recommendation import print_table
 from sczoo import Results, Run
+from sczoo.clusters.expression import Expression
 from sczoo.clusters.marker_lists import from_database
-from sczoo.clusters.markers import cluster_contrasts
 from sczoo.clusters.names import UNKNOWN, Namer
 from sczoo.records import CONSENSUS
 
@@ -30,7 +30,7 @@ def measure(run: Run, tissue: str) -> dict[str, float]:
         return next((key for key, text in patterns if re.search(text, name, re.IGNORECASE)), None)
 
     labels, genes = run.labels()["cluster"].astype(int), run.dataset.genes()
-    contrasts, known = cluster_contrasts(run.dataset, labels), from_database(tissue)
+    contrasts, known = Expression(run.dataset).contrasts(labels), from_database(tissue)
     truth = run.dataset.cells["label"].map(lineage)
 
     def names(namer: Namer) -> pd.Series:

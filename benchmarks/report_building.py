@@ -27,7 +27,7 @@ from sklearn.decomposition import PCA
 
 from sczoo import import_labels
 from sczoo_datasets import prepare
-from sczoo_metrics.markers import log_expression
+from sczoo_metrics.normalising import Normalised
 
 DATASETS = ("human-pancreas-sample", "mouse-pancreas-1", "pbmc68k-small")
 METHODS, TYPES, DIMENSIONS = 14, 10, 10
@@ -48,7 +48,7 @@ def store(out: Path, name: str, data: object, cells: pd.Index, points: np.ndarra
 def many_methods(out: Path) -> None:
     for name in DATASETS:
         dataset = prepare(name)
-        logs = log_expression(dataset.matrix, dataset.values)
+        logs = Normalised(dataset.matrix, dataset.values).logs()
         variable = np.argsort(logs.power(2).mean(axis=0) - logs.mean(axis=0) ** 2)[-2000:]
         components = PCA(2 * METHODS + 2, random_state=0).fit_transform(logs[:, variable].toarray())
         for number in range(METHODS):

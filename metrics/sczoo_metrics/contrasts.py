@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse, special, stats
 
 from sczoo_metrics.coassociation import membership
-from sczoo_metrics.common_space import CELLS_PER_BLOCK
+from sczoo_metrics.normalising import Normalised, in_blocks
 
 SIGNIFICANCE = 0.05
 # Smaller ones would round to 0, which no p is.
@@ -17,6 +17,15 @@ SMALLEST_P = 1e-300
 LEAST_SHARE = 0.1
 # A group with its batches nearly to itself has too few others there to be compared with.
 LEAST_COMPARABLE = 0.2
+
+
+def group_codes(labels: ArrayLike, n_cells: int) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's place among the sorted groups, or one past the last if it has no label."""
+    codes, groups = pd.factorize(pd.Series(labels).to_numpy(), sort=True)
+    if len(codes) != n_cells:
+        raise ValueError(f"labels must name all {n_cells} cells; got {len(codes)}.")
+    codes[codes < 0] = len(groups)
+    return codes, pd.Index(groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,26 +46,17 @@ class Contrasts:
 
     @classmethod
     def of(
-        cls,
-        matrix: ArrayLike,
-        labels: ArrayLike,
-        values: str = "counts",
-        batches: ArrayLike | None = None,
+        cls, cells: Normalised, labels: ArrayLike, batches: ArrayLike | None = None
     ) -> "Contrasts":
         """Read cells x genes in blocks. Cells with no label count among every group's others."""
-        cells = sparse.csr_array(matrix)
-        codes, groups = pd.factorize(pd.Series(labels).to_numpy(), sort=True)
-        if len(codes) != cells.shape[0]:
-            raise ValueError(f"labels must name all {cells.shape[0]} cells; got {len(codes)}.")
-        codes[codes < 0] = len(groups)
+        codes, groups = group_codes(labels, cells.n_cells)
         members = membership(codes).tocsc()
         members.resize(len(groups) + 1, len(codes))
         strata = np.zeros(len(codes), int) if batches is None else np.asarray(batches)
-        logs = _Logs(cells, values)
 
-        whole, within = _Sums.empty(members.shape[0], cells.shape[1]), None
+        whole, within = _Sums.empty(members.shape[0], cells.n_genes), None
         for rows in pd.Series(strata).groupby(strata).indices.values():
-            sums = logs.sums(rows, members)
+            sums = _Sums.of(cells, rows, members)
             whole.add(sums)
             within = sums.compared().plus(within)
         assert within is not None
@@ -69,11 +69,11 @@ class Contrasts:
                 (whole.detected.sum(axis=0) - whole.detected) / np.maximum(len(codes) - sizes, 1),
             ]
         )
-        if values == "scaled":
+        if cells.is_scaled:
             shares[:] = np.nan
         z = (chosen.inside - chosen.outside) / np.sqrt(np.maximum(chosen.variance, 1e-9))
         arrays = chosen.inside / weights, chosen.outside / weights, *shares, z
-        return cls(pd.Index(groups), *(array[:-1] for array in arrays))
+        return cls(groups, *(array[:-1] for array in arrays))
 
     @cached_property
     def p_adjusted(self) -> np.ndarray:
@@ -112,18 +112,18 @@ class Contrasts:
         best = np.argsort(-self.specificity, axis=1, kind="stable")[:, :top]
         rows, places = np.nonzero(np.take_along_axis(self.specificity, best, axis=1) > 0)
         at = rows, best[rows, places]
+        table = self.with_effects(pd.DataFrame({"group": self.groups[rows], "gene": at[1]}))
+        return table.assign(p_adjusted=self.p_adjusted[at])
+
+    def with_effects(self, markers: pd.DataFrame) -> pd.DataFrame:
+        """Add to each `group` and `gene` its fold change and shares; NaN for scaled values."""
+        at = self.groups.get_indexer(markers["group"]), markers["gene"].to_numpy()
         means = np.maximum([self.mean_inside[at], self.mean_outside[at]], 0)
         inside, outside = np.log2(np.expm1(means) + 1e-9)
-        is_scaled = np.isnan(self.share_inside[at])
-        return pd.DataFrame(
-            {
-                "group": self.groups[rows],
-                "gene": at[1],
-                "log2_fold_change": np.where(is_scaled, np.nan, inside - outside),
-                "share_inside": self.share_inside[at],
-                "share_outside": self.share_outside[at],
-                "p_adjusted": self.p_adjusted[at],
-            }
+        return markers.assign(
+            log2_fold_change=np.where(np.isnan(self.share_inside[at]), np.nan, inside - outside),
+            share_inside=self.share_inside[at],
+            share_outside=self.share_outside[at],
         )
 
 
@@ -159,6 +159,18 @@ class _Sums:
         logs, detected = np.zeros((2, n_groups, n_genes))
         return cls(np.zeros((n_groups, 1)), logs, detected, np.zeros(n_genes))
 
+    @classmethod
+    def of(cls, cells: Normalised, rows: np.ndarray, members: sparse.csc_array) -> "_Sums":
+        sums = cls.empty(members.shape[0], cells.n_genes)
+        for some in in_blocks(rows):
+            block, owners = cells.logs(some).astype(np.float64), members[:, some].tocsr()
+            sums.sizes += owners.sum(axis=1)[:, None]
+            sums.logs += (owners @ block).toarray()
+            sums.squares += np.bincount(block.indices, block.data**2, block.shape[1])
+            block.data[:] = 1
+            sums.detected += (owners @ block).toarray()
+        return sums
+
     def add(self, other: "_Sums") -> None:
         for own, further in zip(vars(self).values(), vars(other).values(), strict=True):
             own += further
@@ -170,28 +182,3 @@ class _Sums:
         variance = (self.squares - total**2 / n_cells) / max(n_cells - 1, 1)
         inside, outside = self.logs * (1 - share), (total - self.logs) * share
         return _Comparison(weights, inside, outside, weights * variance)
-
-
-class _Logs:
-    """The values of `markers.log_expression`, made a block of cells at a time."""
-
-    def __init__(self, cells: sparse.csr_array, values: str) -> None:
-        self._cells, self._values = cells, values
-        totals = cells.sum(axis=1)
-        self._factors = totals / np.median(totals[totals > 0]) if values == "counts" else None
-
-    def sums(self, rows: np.ndarray, members: sparse.csc_array) -> _Sums:
-        sums = _Sums.empty(members.shape[0], self._cells.shape[1])
-        for some in np.array_split(rows, 1 + len(rows) // CELLS_PER_BLOCK):
-            block, owners = self._cells[some].astype(np.float64), members[:, some].tocsr()
-            block.eliminate_zeros()
-            if self._factors is not None:
-                block.data /= np.repeat(self._factors[some], np.diff(block.indptr))
-            if self._values in ("counts", "normalized"):
-                np.log1p(block.data, out=block.data)
-            sums.sizes += owners.sum(axis=1)[:, None]
-            sums.logs += (owners @ block).toarray()
-            sums.squares += np.bincount(block.indices, block.data**2, block.shape[1])
-            block.data[:] = 1
-            sums.detected += (owners @ block).toarray()
-        return sums

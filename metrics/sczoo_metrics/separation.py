@@ -5,7 +5,8 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from sczoo_metrics.coassociation import Votes, membership
-from sczoo_metrics.common_space import CELLS_PER_BLOCK, CommonSpace
+from sczoo_metrics.common_space import CommonSpace
+from sczoo_metrics.normalising import CELLS_PER_BLOCK
 
 SIGNIFICANCE = 0.01
 # Keeps the separation of clusters that are never together finite.

@@ -6,15 +6,19 @@ from statsmodels.stats.multitest import multipletests
 
 from sczoo_metrics import GeneRanks
 from sczoo_metrics.contrasts import Contrasts
-from sczoo_metrics.markers import log_expression
+from sczoo_metrics.normalising import Normalised
+
+
+def contrasts(matrix, labels, values="counts", batches=None):
+    return Contrasts.of(Normalised(matrix, values), labels, batches)
 
 
 def test_without_batches_the_test_is_a_correlation_and_the_effects_are_the_papers():
     random, labels = np.random.default_rng(0), np.arange(90) % 3
     counts = random.poisson(1 + 4 * (np.arange(12) % 3 == labels[:, None]))
-    logs = log_expression(counts).toarray()
+    logs = np.log1p(counts * (np.median(counts.sum(axis=1)) / counts.sum(axis=1))[:, None])
 
-    found = Contrasts.of(counts, labels)
+    found = contrasts(counts, labels)
 
     z = [stats.pearsonr(gene, labels == 1).statistic * np.sqrt(89) for gene in logs.T]
     assert found.z[1] == pytest.approx(z, abs=1e-4)
@@ -34,7 +38,7 @@ def test_with_batches_the_test_is_cochran_mantel_haenszels():
         stats.contingency.crosstab(*np.c_[on, labels][batches == b].T).count for b in range(3)
     ]
 
-    z = Contrasts.of(on[:, None], labels, "log", batches).z[0, 0]
+    z = contrasts(on[:, None], labels, "log", batches).z[0, 0]
 
     assert z**2 == pytest.approx(StratifiedTable(tables).test_null_odds().statistic)
 
@@ -43,9 +47,9 @@ def test_a_batchs_gene_marks_no_cluster_that_is_mostly_in_that_batch():
     labels, batches = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [80, 20, 20, 80], axis=1)
     logs = np.column_stack([3.0 * (batches == 0), labels == 0])
 
-    assert set(Contrasts.of(logs, labels, "log").markers(2)["gene"]) == {0, 1}
-    assert Contrasts.of(logs, labels, "log", batches).markers(2)["gene"].tolist() == [1]
-    assert Contrasts.of(logs[:, 1:], labels, "log", labels).markers(2)["group"].tolist() == [0]
+    assert set(contrasts(logs, labels, "log").markers(2)["gene"]) == {0, 1}
+    assert contrasts(logs, labels, "log", batches).markers(2)["gene"].tolist() == [1]
+    assert contrasts(logs[:, 1:], labels, "log", labels).markers(2)["group"].tolist() == [0]
 
 
 def test_a_specific_gene_comes_before_one_that_is_high_everywhere():
@@ -53,22 +57,22 @@ def test_a_specific_gene_comes_before_one_that_is_high_everywhere():
     logs = np.column_stack([3 + inside, inside * (np.arange(200) % 2)])
 
     assert GeneRanks(logs, "log").markers(~inside, 2)["gene"].tolist()[:2] == [0, 1]
-    assert Contrasts.of(logs, ~inside, "log").markers(2)["gene"].tolist() == [1, 0]
+    assert contrasts(logs, ~inside, "log").markers(2)["gene"].tolist() == [1, 0]
 
 
 def test_one_cluster_has_no_markers_and_scaled_values_have_no_shares():
     values = np.random.default_rng(0).normal(size=(60, 4))
     values[:30, 2] += 3
-    assert Contrasts.of(np.abs(values), np.zeros(60)).markers(5).empty
+    assert contrasts(np.abs(values), np.zeros(60)).markers(5).empty
 
-    (row,) = Contrasts.of(values, ["a"] * 30 + [None] * 30, "scaled").markers(1).itertuples()
+    (row,) = contrasts(values, ["a"] * 30 + [None] * 30, "scaled").markers(1).itertuples()
     assert (row.group, row.gene) == ("a", 2)
     assert np.isnan([row.share_inside, row.log2_fold_change]).all()
 
 
 def test_a_lineages_gene_counts_for_a_cluster_even_if_most_other_cells_have_it():
     labels = np.repeat([0, 1, 2, 3], [20, 200, 20, 20])
-    found = Contrasts.of(np.array([[1.0], [2], [0], [0]])[labels], labels, "log")
+    found = contrasts(np.array([[1.0], [2], [0], [0]])[labels], labels, "log")
 
     assert found.specificity[0, 0] == 0
     assert found.lineage_specificity()[:, 0] == pytest.approx([1, 2, 0, 0])

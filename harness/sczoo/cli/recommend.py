@@ -1,3 +1,4 @@
+import shlex
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -58,17 +59,18 @@ def command(*, report: bool, names: bool, **options: Any) -> None:
         )
         outcome = advised.outcome
         if report and advised.recommendations:
-            progress.working("Writing the report")
-            page = write_report(outcome.results).page
+            page = write_report(outcome.results, progress=progress).page
     print_scores([run for run in outcome.runs if run.dataset.record.n_types])
     print_failures(outcome.runs)
     for name, found in advised.recommendations.items():
         _print_recommendation(name, found)
     folder = outcome.results.folder
     if advised.recommendations:
-        click.echo(
-            f"\nYour cells with their clusters: sczoo export --method {CONSENSUS} --out {folder}"
-        )
+        click.echo()
+        for name in advised.recommendations:
+            data = ["--data", name] if len(outcome.results.datasets) > 1 else []
+            words = ["sczoo", "export", "--method", CONSENSUS, *data, "--out", str(folder)]
+            click.echo(f"Your cells with their clusters: {shlex.join(words)}")
         click.echo(f"Report: {page}" if report else f"Figures: sczoo report --out {folder}")
     if outcome.failures or any(run.method == CONSENSUS and not run.attempt for run in outcome.runs):
         raise click.exceptions.Exit(1)
@@ -77,10 +79,16 @@ def command(*, report: bool, names: bool, **options: Any) -> None:
 def _print_recommendation(name: str, found: "Recommendation") -> None:
     """The answer comes last, where a terminal leaves it in view."""
     from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.report.page.tables import one_line
+    from sczoo.report import advice_tables as tables
+    from sczoo.report.page.escaping import one_line
 
-    markers = found.marker_table(PRINTED_MARKERS)
-    for table in (found.evidence_table(), markers, found.cluster_table(), found.name_table()):
+    markers = tables.marker_table(found, PRINTED_MARKERS)
+    for table in (
+        tables.evidence_table(found),
+        markers,
+        tables.cluster_table(found),
+        tables.name_table(found),
+    ):
         if table:
             echo_table(table)
             click.secho(click.wrap_text(one_line(table.caption), 100), dim=True)

@@ -42,24 +42,13 @@ def _genes(_context: object, _option: object, lists: tuple[str, ...]) -> list[st
 @out_option
 def command(out: Path, methods: tuple[str, ...], **options: Any) -> None:
     """Write report.html on the stored runs: one file that opens offline."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from sczoo import Results, write_report
+    from sczoo.cli._progress import TerminalProgress
 
     # A variant's own name may hold commas.
     names = split_methods(methods)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Finding markers", total=None)
-        report = write_report(
-            Results(out),
-            methods=names,
-            on_progress=lambda step, done, total: bar.update(
-                task, description=step, completed=done, total=total
-            ),
-            **options,
-        )
+    with TerminalProgress() as progress:
+        report = write_report(Results(out), methods=names, progress=progress, **options)
     if report.saved:
         click.echo(f"Saved {len(report.saved):,} files in {report.page.with_name('manuscript')}")
     click.echo(f"Report: {report.page}")

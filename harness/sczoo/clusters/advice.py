@@ -1,14 +1,12 @@
-"""Put a consensus's assessment into sentences and tables, for the terminal and the report alike."""
+"""Put a consensus's assessment into sentences, for the terminal and the report alike."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
-from sczoo.clusters import markers
-from sczoo.clusters.assessment import STORED_MARKERS, Assessment
+from sczoo.clusters.assessment import Assessment
 from sczoo.clusters.cautions import cautions, named_clusters
-from sczoo.report.page.tables import Cell, Table, number
 from sczoo.results.runs import Run
 from sczoo.wording import counted, listing
 from sczoo_metrics.combination import Merge, merge_levels
@@ -134,75 +132,3 @@ class Recommendation:
         """Each cluster's suggested cell type, or `unknown`. Empty if nothing was named."""
         clusters = enumerate(self.assessment.clusters)
         return {str(number): one.suggestion.name for number, one in clusters if one.suggestion}
-
-    def name_table(self) -> Table | None:
-        rows = [
-            [str(number), named.name, ", ".join(named.genes), named.runner_up or ""]
-            for number, cluster in enumerate(self.assessment.clusters)
-            if (named := cluster.suggestion)
-        ]
-        caption = (
-            f"{self.assessment.name_source} They are suggestions: check the genes. A cluster is "
-            "unknown if no type's genes mark it more than chance allows."
-        )
-        columns = ["Cluster", "Name", "Supporting genes", "Runner-up"]
-        name = f"{self.run.dataset.name}/recommendation/names"
-        return Table(name, "Suggested cell types", columns, rows, caption) if rows else None
-
-    def marker_table(self, top: int = STORED_MARKERS) -> Table | None:
-        rows = [
-            [
-                str(position),
-                gene.gene_name,
-                number(gene.log2_fold_change),
-                number(gene.share_inside, ".0%"),
-                number(gene.share_outside, ".0%"),
-                number(gene.p_adjusted, ".0e"),
-            ]
-            for position, cluster in enumerate(self.assessment.clusters)
-            for gene in cluster.markers[:top]
-        ]
-        columns = ["Cluster", "Gene", "Log2 fold change", "Inside", "Outside", "Adjusted p"]
-        name = f"{self.run.dataset.name}/recommendation/markers"
-        return Table(name, "Marker genes", columns, rows, markers.CAPTION) if rows else None
-
-    def cluster_table(self) -> Table:
-        rows = [
-            [
-                str(position),
-                cluster.size,
-                number(cluster.confidence, ".2f"),
-                number(cluster.stability, ".2f", mark="bad" if position in self.disputed else ""),
-                Cell(listing([m for m, j in cluster.found_by.items() if j < LOW_STABILITY], 8)),
-            ]
-            for position, cluster in enumerate(self.assessment.clusters)
-        ]
-        caption = (
-            f"{self.confidence_meaning} The table gives its mean. Stability is the overlap "
-            "(Jaccard index) with each run's closest cluster, at any resolution, averaged over the "
-            f"methods; a method below {LOW_STABILITY} has not found the cluster."
-        )
-        columns = ["Cluster", "Cells", "Confidence", "Stability", "Not found by"]
-        name = self.run.dataset.name
-        return Table(f"{name}/recommendation/clusters", "The clusters", columns, rows, caption)
-
-    def evidence_table(self) -> Table:
-        rows = [
-            [
-                row["title"],
-                number(row["n_clusters"], ".3g"),
-                *(number(row[name], "z.3f") for name in EVIDENCE),
-                number(row["rank"]),
-            ]
-            for row in self.evidence.to_dict("records")
-        ]
-        used = listing([EVIDENCE[name].lower() for name in PREDICTIVE])
-        caption = (
-            "Higher is better, and 1 is the most. Stability says how alike a method's seeds are, "
-            "and agreement how like the other methods it is (both as ARI). Marker coherence is "
-            "the share of its cluster's top markers that a cell expresses. The silhouette says "
-            f"how far apart the clusters lie. The rank is the mean of the places in {used}."
-        )
-        columns = ["Method", "Clusters", *EVIDENCE.values(), "Rank"]
-        name = f"{self.run.dataset.name}/recommendation/evidence"
-        return Table(name, "Evidence for each method, without labels", columns, rows, caption)

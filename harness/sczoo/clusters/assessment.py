@@ -11,9 +11,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy import sparse
 
-from sczoo.clusters.markers import batches_of, cluster_contrasts, marker_table
+from sczoo.clusters.expression import Expression
 from sczoo.clusters.names import Namer, SuggestedName
 from sczoo.clusters.sweep.criteria import MARKERS
 from sczoo.contract import MAIN_LABELLING
@@ -22,7 +21,6 @@ from sczoo_metrics.agreement import adjusted_rand_index
 from sczoo_metrics.coassociation import best_overlaps
 from sczoo_metrics.cohesion import silhouettes
 from sczoo_metrics.combination import LEAST_SEPARATION, Combination
-from sczoo_metrics.common_space import CommonSpace, depths
 from sczoo_metrics.confounding import batch_dependence, depth_dependence, own_batches
 
 STORED_MARKERS = 10
@@ -108,12 +106,8 @@ class Judge:
     namer: Namer | None = None
 
     @cached_property
-    def space(self) -> CommonSpace:
-        return CommonSpace.of(self._matrix, self.dataset.record.values)
-
-    @cached_property
-    def _matrix(self) -> sparse.csr_matrix:
-        return self.dataset.matrix()
+    def expression(self) -> Expression:
+        return Expression(self.dataset)
 
     def assess(
         self,
@@ -123,9 +117,9 @@ class Judge:
         *,
         is_given: bool,
     ) -> Assessment:
-        labels, hierarchy, record = found.labels, found.hierarchy, self.dataset.record
-        batches = batches_of(self.dataset)
-        depth = None if record.values == "scaled" else depths(self._matrix, record.values)
+        labels, hierarchy, values = found.labels, found.hierarchy, self.expression.values
+        batches = self.expression.batches
+        depth = None if values.is_scaled else values.depths
         sampled = [run.info().get("representatives") for run in tables]
         return Assessment(
             is_given=is_given,
@@ -148,13 +142,13 @@ class Judge:
     def _clusters(
         self, found: Combination, tables: Mapping[Run, pd.DataFrame], depth: np.ndarray | None
     ) -> list[Cluster]:
-        labels, batches = found.labels, batches_of(self.dataset)
+        labels, batches = found.labels, self.expression.batches
         overlaps = pd.DataFrame(
             [best_overlaps(labels, [own for _, own in t.items()]) for t in tables.values()]
         )
         by_member = overlaps.groupby([run.series.title for run in tables]).mean()
-        contrasts = cluster_contrasts(self.dataset, labels, self._matrix)
-        markers = marker_table(self.dataset, contrasts, STORED_MARKERS)
+        contrasts = self.expression.contrasts(labels)
+        markers = self.expression.named(contrasts.markers(STORED_MARKERS))
         markers = markers.astype(object).where(markers.notna(), None)
         suggestions = self.namer.suggest(contrasts) if self.namer else None
         own = {} if batches is None else own_batches(labels, batches)
@@ -200,5 +194,5 @@ class Judge:
         return members
 
     def _coherence(self, labels: pd.Series) -> float:
-        markers = cluster_contrasts(self.dataset, labels, self._matrix).markers(MARKERS)
+        markers = self.expression.contrasts(labels).markers(MARKERS)
         return markers.groupby("group")["share_inside"].mean().mean()

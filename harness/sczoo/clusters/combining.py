@@ -1,5 +1,6 @@
 """Combine stored runs into the derived run `consensus`. No true label is read here."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ from sczoo.results.runs import Run, StoredDataset
 from sczoo.runner.request import Request
 from sczoo.wording import listing
 from sczoo_metrics.combination import consensus
-from sczoo_metrics.common_space import sample_of
+from sczoo_metrics.normalising import sample_of
 
 # Raise this when the result of a consensus, or its assessment, changes.
 VERSION = "5"
@@ -74,6 +75,8 @@ def store_consensus(
     }
     if judge.namer:
         params["names"] = judge.namer.content_hash
+    if dataset.record.values == "log" and (base := judge.expression.values.base) != math.e:
+        params["log_base"] = base
     activity = f"Combining {len(finished)} runs on {dataset.name}"
     progress.working(activity)
     try:
@@ -98,13 +101,13 @@ def combine(judge: Judge, members: Sequence[Run], n_clusters: int | None) -> Out
     points = _joint_embedding(members)
     found = consensus(
         [labels for table in tables.values() for _, labels in table.items()],
-        judge.space,
+        judge.expression.space,
         # Each run has one vote, shared among its labellings.
         weights=[1 / table.shape[1] for table in tables.values() for _ in table],
         points=points,
         n_clusters=n_clusters,
     )
-    points = judge.space.components if points is None else points
+    points = judge.expression.space.components if points is None else points
     assessment = judge.assess(found, tables, points, is_given=n_clusters is not None)
     labellings = {MAIN_LABELLING: found.labels}
     labellings |= {f"k={k}": found.hierarchy.cut(k) for k in assessment.alternatives}

@@ -1,59 +1,140 @@
-"""A dataset's values as the report needs them, beside one copy of its matrix and no more."""
+"""The expression engine: a stored dataset's normalised values, and the markers of any labelling."""
 
 import functools
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from sczoo.hashing import hash_json
+from sczoo.results.cache import TABLE, Cache
 from sczoo.results.runs import StoredDataset
-from sczoo_metrics.markers import log_expression
+from sczoo_metrics.common_space import CommonSpace
+from sczoo_metrics.contrasts import Contrasts
+from sczoo_metrics.markers import RankSums, highest_scoring
+from sczoo_metrics.normalising import Chosen, Normalised
 
-VALUES_PER_BLOCK = 3_000_000
-COMPONENTS, COMPONENT_GENES = 30, 1000
+# `specific` genes are those that a biologist reads. `wilcoxon` is the papers' test.
+MarkerTest = Literal["specific", "wilcoxon"]
+# Raise this when the markers change; cached ones are then computed again.
+MARKERS_VERSION = 3
+MOST_TESTED_GROUPS = 1000
 
 
-class GeneValues:
-    def __init__(self, dataset: StoredDataset) -> None:
-        self._dataset = dataset
+def gene_names(genes: pd.DataFrame) -> np.ndarray:
+    """Each gene's symbol, or else its Ensembl id, or else its number."""
+    numbers = [f"gene {column + 1}" for column in range(len(genes))]
+    names = np.where(genes["ensembl_id"] != "", genes["ensembl_id"], numbers)
+    return np.where(genes["feature_name"] != "", genes["feature_name"], names)
 
-    @functools.cached_property
-    def matrix(self) -> sparse.csr_matrix:
-        return self._dataset.matrix()
 
-    @functools.cached_property
-    def totals(self) -> np.ndarray:
-        return self.matrix @ np.ones(self.matrix.shape[1], np.float32)
+def has_markers(labels: pd.Series | None) -> bool:
+    return labels is not None and 1 < labels.nunique() <= MOST_TESTED_GROUPS
 
-    def logs(self, genes: Sequence[int] | np.ndarray | slice) -> sparse.csc_array:
-        """These columns of `log_expression`."""
-        values, columns = self._dataset.record.values, self.matrix[:, genes]
-        if values == "counts" and columns.nnz:
-            size_factors = self.totals / np.median(self.totals[self.totals > 0])
-            columns.data /= np.repeat(size_factors, np.diff(columns.indptr))
-        return log_expression(columns, "normalized" if values == "counts" else values)
 
-    def blocks(self) -> Iterator[tuple[int, sparse.csc_array]]:
-        """The `logs` of all genes, some at a time, each block with its first column."""
-        n_genes = self.matrix.shape[1]
-        step = math.ceil(n_genes / (1 + self.matrix.nnz // VALUES_PER_BLOCK))
-        for start in range(0, n_genes, step):
-            yield start, self.logs(slice(start, start + step))
+def genes_by_group(markers: pd.DataFrame, count: int) -> dict[Hashable, list[int]]:
+    """The columns of each group's best markers. A group with none is left out."""
+    return markers.groupby("group").head(count).groupby("group")["gene"].agg(list).to_dict()
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """The matrix is read when it is first needed, and held once.
+
+    Attributes:
+        total: what each cell is scaled to. By default, the median cell's total.
+        keeps_ranks: rank each gene once for all calls, at the cost of two more copies' memory.
+    """
+
+    dataset: StoredDataset
+    total: float | None = None
+    keeps_ranks: bool = False
+
+    @cached_property
+    def values(self) -> Normalised:
+        return Normalised(self.dataset.matrix(), self.dataset.record.values, self.total)
+
+    @cached_property
+    def gene_names(self) -> np.ndarray:
+        return gene_names(self.dataset.genes())
+
+    @cached_property
+    def batches(self) -> np.ndarray | None:
+        dataset = self.dataset
+        return dataset.cells["batch"].fillna("").to_numpy() if dataset.record.has_batch else None
+
+    @cached_property
+    def space(self) -> CommonSpace:
+        """The most variable genes, and their principal components."""
+        return CommonSpace.of_normalised(self.values)
+
+    def logs(self, genes: Chosen | None = None) -> sparse.csc_array:
+        """The log values of these genes, or of all, in every cell."""
+        return self.values.logs(genes=genes).tocsc()
+
+    def contrasts(self, labels: ArrayLike) -> Contrasts:
+        """Each group against all other cells, within batches, in every gene."""
+        return Contrasts.of(self.values, labels, self.batches)
+
+    def markers(self, labels: pd.Series, top: int, test: MarkerTest = "specific") -> pd.DataFrame:
+        """Up to `top` rows for each `group`, the best `gene` (its column) first. They are cached.
+
+        The other columns are `gene_name`, `log2_fold_change`, `share_inside`, `share_outside`, and
+        `p_adjusted` or, for Wilcoxon's test, which ignores the batches, `score`.
+        """
+        return self.markers_of_each([labels], top, test)[0]
+
+    def markers_of_each(
+        self, labellings: Sequence[pd.Series], top: int, test: MarkerTest = "specific"
+    ) -> list[pd.DataFrame]:
+        """The `markers` of several labellings, for which each gene is ranked only once."""
+        cache = Cache(self.dataset.store, "markers", TABLE)
+        setting = [self.dataset.version, self.total, top, test, MARKERS_VERSION]
+        keys = [hash_json([setting, labels.to_json(orient="values")]) for labels in labellings]
+        tables = {key: table for key in keys if (table := cache.get(key)) is not None}
+        missing = {key: one for key, one in zip(keys, labellings, strict=True) if key not in tables}
+        for key, table in zip(missing, self._tested([*missing.values()], top, test), strict=True):
+            tables[key] = cache.put(key, self.named(table))
+        return [tables[key] for key in keys]
+
+    def named(self, markers: pd.DataFrame) -> pd.DataFrame:
+        return markers.assign(gene_name=self.gene_names[markers["gene"]])
+
+    def ranked_genes(self, labellings: Sequence[pd.Series], top: int) -> list[pd.DataFrame]:
+        """Only the `group`, `gene` and `score` of Wilcoxon's test, which is quicker."""
+        scores: list[list[pd.DataFrame]] = [[] for _ in labellings]
+        is_expressed = []
+        for ranks in self._kept_ranks if self.keeps_ranks else self._ranks():
+            is_expressed.append(ranks.is_expressed)
+            for own, labels in zip(scores, labellings, strict=True):
+                own.append(ranks.scores(labels))
+        return [
+            highest_scoring(pd.concat(own, axis=1), np.concatenate(is_expressed), top)
+            for own in scores
+        ]
+
+    def _tested(
+        self, labellings: list[pd.Series], top: int, test: MarkerTest
+    ) -> list[pd.DataFrame]:
+        if test == "specific" or not labellings:
+            return [self.contrasts(labels).markers(top) for labels in labellings]
+        pairs = zip(labellings, self.ranked_genes(labellings, top), strict=True)
+        return [Contrasts.of(self.values, labels).with_effects(best) for labels, best in pairs]
+
+    def _ranks(self) -> Iterable[RankSums]:
+        return map(RankSums, self.values.gene_blocks())
+
+    @cached_property
+    def _kept_ranks(self) -> list[RankSums]:
+        return list(self._ranks())
 
 
 @functools.lru_cache(maxsize=1)
-def values_of(dataset: StoredDataset) -> GeneValues:
-    """The matrix is read when it is first needed, and let go for the next dataset's."""
-    return GeneValues(dataset)
-
-
-def principal_components(dataset: StoredDataset, cells: np.ndarray) -> np.ndarray:
-    """Of the most variable genes, as a stand-in where no method gave an embedding."""
-    from sklearn.decomposition import PCA
-
-    values = values_of(dataset)
-    variances = [b.power(2).mean(axis=0) - b.mean(axis=0) ** 2 for _, b in values.blocks()]
-    genes = np.argsort(-np.concatenate(variances), kind="stable")[:COMPONENT_GENES]
-    logs = values.logs(genes).tocsr()[cells].toarray()
-    return PCA(min(COMPONENTS, *logs.shape), random_state=0).fit_transform(logs)
+def expression_of(dataset: StoredDataset) -> Expression:
+    """One engine for all who work on a dataset. Its matrix is let go for the next dataset's."""
+    return Expression(dataset)

@@ -4,16 +4,18 @@ The UMAP is igraph's: umap-learn compiles for longer, in every process, than mos
 """
 
 import contextlib
+import itertools
 import random
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from sczoo.clusters.expression import principal_components
+from sczoo.clusters.expression import expression_of
+from sczoo.clusters.steps import counting
 from sczoo.hashing import hash_file
+from sczoo.progress import Progress
 from sczoo.results.cache import POINTS, Cache
 from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.store import Store
@@ -24,7 +26,7 @@ MapSource = Path | StoredDataset
 
 # Raise this when a layout changes; cached maps are then computed again.
 MAPS_VERSION = 1
-MOST_CELLS = SAMPLE_CELLS = 50_000
+MOST_CELLS = 50_000
 MOST_LAID_OUT = 10_000
 FEWEST_CELLS = 5
 # Below this, starting other processes costs more than it saves.
@@ -44,10 +46,10 @@ def sampled_cells(n_cells: int, most: int = MOST_CELLS) -> np.ndarray:
     return np.sort(np.random.default_rng(SEED).choice(n_cells, most, replace=False))
 
 
-def read_sample(embedding_file: MapSource) -> np.ndarray:
-    if isinstance(embedding_file, StoredDataset):
-        return principal_components(embedding_file, sampled_cells(embedding_file.record.n_cells))
-    embedding = np.load(embedding_file, mmap_mode="r")
+def read_sample(source: MapSource) -> np.ndarray:
+    if isinstance(source, StoredDataset):
+        return expression_of(source).space.components[sampled_cells(source.record.n_cells)]
+    embedding = np.load(source, mmap_mode="r")
     return embedding[sampled_cells(len(embedding))]
 
 
@@ -55,9 +57,9 @@ def embedding_file_of(run: Run) -> Path | None:
     return run.embedding_file() if run.dataset.record.n_cells >= FEWEST_CELLS else None
 
 
-def compute_map(embedding_file: MapSource, kind: MapKind = "t-SNE") -> np.ndarray:
+def compute_map(source: MapSource, kind: MapKind = "t-SNE") -> np.ndarray:
     """A point for each of the `sampled_cells`."""
-    points = read_sample(embedding_file).astype(np.float64)
+    points = read_sample(source).astype(np.float64)
     points = np.pad(points - points.mean(axis=0), ((0, 0), (0, max(0, 2 - points.shape[1]))))
     # A layout needs two directions of spread, which a collapsed embedding may not have.
     jitter = np.random.default_rng(SEED).normal(scale=1e-6, size=points.shape)
@@ -125,7 +127,6 @@ class Maps:
         self._cache = Cache(store, "maps", POINTS)
         self._names: dict[MapSource, str] = {}
         self._points: dict[str, np.ndarray] = {}
-        self._started: dict[str, Future[np.ndarray]] = {}
 
     def name(self, source: MapSource) -> str:
         """The same for sources with the same content."""
@@ -137,36 +138,31 @@ class Maps:
     def _key(self, source: MapSource, kind: MapKind) -> str:
         return f"{self.name(source)}-{kind}-{MAPS_VERSION}"
 
-    @contextlib.contextmanager
-    def computing(
-        self, embedding_files: Iterable[Path], jobs: int, kinds: Iterable[MapKind] = ("t-SNE",)
-    ) -> Iterator[None]:
-        """Work on the missing maps in other processes, while the caller does what needs none."""
-        files = list(embedding_files)
-        wanted = {self._key(file, kind): (file, kind) for kind in kinds for file in files}
+    def lay_out(
+        self, sources: Iterable[MapSource], kinds: Iterable[MapKind], jobs: int, progress: Progress
+    ) -> None:
+        """Make the maps that are not cached, in other processes where that pays."""
+        wanted = {self._key(*task): task for task in itertools.product(sources, kinds)}
         missing = {key: task for key, task in wanted.items() if self._cache.get(key) is None}
-        cells = sum(len(np.load(file, mmap_mode="r")) for file, _ in missing.values())
-        if min(jobs, len(missing)) < 2 or cells < FEWEST_CELLS_FOR_PROCESSES:
-            yield
-            return
+        files = {key: (f, kind) for key, (f, kind) in missing.items() if isinstance(f, Path)}
+        cells = sum(len(np.load(file, mmap_mode="r")) for file, _ in files.values())
+        with contextlib.ExitStack() as stack:
+            started = {}
+            if min(jobs, len(files)) > 1 and cells >= FEWEST_CELLS_FOR_PROCESSES:
+                from joblib.externals.loky import ProcessPoolExecutor
 
-        from joblib.externals.loky import ProcessPoolExecutor
+                one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+                pool = ProcessPoolExecutor(min(jobs, len(files)), env=one_thread)
+                stack.callback(pool.shutdown, kill_workers=True)
+                started = {key: pool.submit(compute_map, *task) for key, task in files.items()}
+            for key in counting(progress, "Laying out maps", list(missing)):
+                points = started[key].result() if key in started else compute_map(*missing[key])
+                self._points[key] = self._cache.put(key, points)
 
-        one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
-        pool = ProcessPoolExecutor(min(jobs, len(missing)), env=one_thread)
-        try:
-            self._started = {key: pool.submit(compute_map, *one) for key, one in missing.items()}
-            yield
-        finally:
-            self._started = {}
-            pool.shutdown(kill_workers=True)
-
-    def points(self, embedding_file: MapSource, kind: MapKind = "t-SNE") -> np.ndarray:
-        key = self._key(embedding_file, kind)
+    def points(self, source: MapSource, kind: MapKind = "t-SNE") -> np.ndarray:
+        key = self._key(source, kind)
         if key not in self._points:
-            started = self._started.get(key)
-            make = started.result if started else lambda: compute_map(embedding_file, kind)
-            self._points[key] = self._cache.get_or_make(key, make)
+            self._points[key] = self._cache.get_or_make(key, lambda: compute_map(source, kind))
         return self._points[key]
 
 

@@ -16,6 +16,7 @@ from sczoo_datasets.errors import listing
 from sczoo_datasets.names import find_columns, fold
 from sczoo_datasets.tables import read_table
 from sczoo_metrics.contrasts import Contrasts
+from sczoo_metrics.normalising import Normalised
 
 # Under the GPL, version 3, which is why it is fetched and not shipped.
 SCTYPE = RemoteFile(
@@ -149,7 +150,9 @@ def from_reference(reference: Dataset) -> MarkerList:
             f"The reference {reference.name} needs labels of at least two cell types. "
             "Name their column, or file, with --reference-labels."
         )
-    contrasts = Contrasts.of(reference.matrix, cells["label"], reference.values, cells.get("batch"))
+    contrasts = Contrasts.of(
+        Normalised(reference.matrix, reference.values), cells["label"], cells.get("batch")
+    )
     names = reference.genes[["feature_name", "ensembl_id"]].to_numpy()
     genes = {
         str(name): [gene for gene in names[rows["gene"]].ravel() if gene]

@@ -13,8 +13,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from sczoo.clusters import marker_lists
+from sczoo.clusters.expression import gene_names
 from sczoo.clusters.marker_lists import MarkerList
-from sczoo.clusters.markers import gene_names
 from sczoo.clusters.sweep.gene_sets import match_gene_sets
 from sczoo.errors import SczooError
 from sczoo.hashing import hash_json

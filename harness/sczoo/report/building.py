@@ -3,14 +3,16 @@
 import importlib
 import pkgutil
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from sczoo.clusters.expression import values_of
+from sczoo.clusters.expression import expression_of
+from sczoo.clusters.steps import counting
 from sczoo.errors import SczooError
 from sczoo.hardware import usable_cores
+from sczoo.progress import Progress
 from sczoo.report import sections
 from sczoo.report.data import ReportData
 from sczoo.report.page.blocks import Section, walk
@@ -46,7 +48,7 @@ def write_report(
     genes: Sequence[str] = (),
     tsne: bool | None = None,
     jobs: int | None = None,
-    on_progress: Callable[[str, int, int], object] = lambda *_: None,
+    progress: Progress | None = None,
 ) -> Report:
     """Write one HTML file on the stored runs. No method is run.
 
@@ -59,7 +61,7 @@ def write_report(
         genes: genes to colour by and to add to the dot plot, besides the markers.
         tsne: offer t-SNE maps beside the UMAPs. Default: if they are small, or saved anyway.
         jobs: maps to compute at a time. Default: one for each core.
-        on_progress: called with the step, and how many of how many items it has done.
+        progress: receives notes and progress while the work goes on. By default nothing is shown.
     """
     check_formats(save)
     if all(run.status == "pending" for run in results.runs):
@@ -69,28 +71,23 @@ def write_report(
     if tsne is None and {*save} & {*FIGURE_FORMATS}:
         tsne = True
     data = ReportData(results, datasets, methods, genes=genes, tsne=tsne, saves_files=bool(save))
+    progress = progress or Progress()
     pictures = Pictures(results.store)
     try:
-        bases = [view.basis for views in data.views.values() for view in views if view.basis]
-        files = [basis.source for basis in bases if isinstance(basis.source, Path)]
-        with data.maps.computing(files, jobs or usable_cores(), data.map_kinds):
-            wanted = list(dict.fromkeys((b.source, kind) for kind in data.map_kinds for b in bases))
-            for done, (source, kind) in enumerate(wanted):
-                on_progress("Laying out maps", done, len(wanted))
-                data.maps.points(source, kind)
-        parts = _sections(data, on_progress)
+        sources = [view.basis.source for own in data.views.values() for view in own if view.basis]
+        data.maps.lay_out(sources, data.map_kinds, jobs or usable_cores(), progress)
+        parts = _sections(data, progress)
         charts = [block for block in walk(parts) if isinstance(block, Chart)]
-        for done, chart in enumerate(charts):
-            on_progress("Drawing figures", done, len(charts))
+        for chart in counting(progress, "Drawing figures", charts):
             pictures.uri(chart)
         page = write_page(
             folder / "report.html", _title(data), parts, subtitle=_subtitle(data), pictures=pictures
         )
         if not datasets and not methods:
             pictures.forget_unused()
-        saved = _save(parts, folder / "manuscript", save, on_progress) if save else []
+        saved = _save(parts, folder / "manuscript", save, progress) if save else []
     finally:
-        values_of.cache_clear()
+        expression_of.cache_clear()
     return Report(page, pictures.drawn, saved)
 
 
@@ -106,7 +103,7 @@ def _check_writable(folder: Path) -> None:
         ) from error
 
 
-def _sections(data: ReportData, on_progress: Callable[[str, int, int], object]) -> list[Section]:
+def _sections(data: ReportData, progress: Progress) -> list[Section]:
     def order(module: ModuleType) -> int:
         if data.is_comparison:
             return module.ORDER
@@ -114,21 +111,16 @@ def _sections(data: ReportData, on_progress: Callable[[str, int, int], object]) 
 
     names = [module.name for module in pkgutil.iter_modules(sections.__path__)]
     modules = [importlib.import_module(f"{sections.__name__}.{name}") for name in names]
-    made = []
-    for done, module in enumerate(sorted(modules, key=order)):
-        on_progress("Finding markers", done, len(modules))
-        made.append(module.section(data))
+    ordered = counting(progress, "Writing the report", sorted(modules, key=order))
+    made = [module.section(data) for module in ordered]
     return [section for section in made if section]
 
 
 def _save(
-    parts: list[Section],
-    folder: Path,
-    formats: Collection[str],
-    on_progress: Callable[[str, int, int], object],
+    parts: list[Section], folder: Path, formats: Collection[str], progress: Progress
 ) -> list[Path]:
     """The marker table belongs beside the figures, so it is saved whatever the formats."""
-    saved = save_files(parts, folder, formats, on_progress)
+    saved = save_files(parts, folder, formats, progress)
     if "csv" not in formats:
         on_top = [one for one in walk(parts) if isinstance(one, Table) and "/" not in one.name]
         saved += save_files([Section("", on_top)], folder, ["csv"])

@@ -1,13 +1,14 @@
 """What every section of the report is made from."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from sczoo.clusters.interpretation import Interpretation, interpret, type_sizes
 from sczoo.clusters.maps import FEWEST_CELLS, MapKind, Maps, embedding_file_of
 from sczoo.clusters.sweep.fronts import Sweep, load_sweep
 from sczoo.clusters.sweep.reassignment import usual_reassignments
@@ -15,9 +16,8 @@ from sczoo.clusters.sweep.settings import named_by_values
 from sczoo.errors import SczooError
 from sczoo.ranking.analysis import rank
 from sczoo.ranking.findings import Ranking
-from sczoo.report.interpretation import Interpretation, interpret, type_sizes
+from sczoo.report.groups import type_groups
 from sczoo.report.page.palette import shared_colours
-from sczoo.report.run_figures import RunFigures
 from sczoo.report.selection import Selection
 from sczoo.report.views import ClusterView, MapBasis, is_consensus
 from sczoo.results.folder import Results
@@ -110,7 +110,7 @@ class ReportData:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """`sczoo.scoring.summarise`, with each series' `title`."""
+        """`sczoo.results.scoring.summarise`, with each series' `title`."""
         summary = summarise(self.scores)
         return summary.assign(
             title=summary["method"] + ("@" + summary["variant"]).where(summary["variant"] != "", "")
@@ -175,16 +175,17 @@ class ReportData:
 
     @cached_property
     def interpretations(self) -> dict[str, list[Interpretation]]:
-        colours = shared_colours([list(type_sizes(one).index) for one in self.datasets.values()])
         interpreted = {}
         for name, selection in self.selections.items():
             dataset = self.datasets[name]
             runs = {run.series.title: run for run in (*selection.roles, *selection.shown)}
             is_needed = self.saves_files or dataset.true_labels is not None
-            interpreted[name] = interpret(
-                dataset, list(runs.values()), colours, with_markers=is_needed
-            )
+            interpreted[name] = interpret(dataset, list(runs.values()), with_markers=is_needed)
         return interpreted
+
+    @cached_property
+    def _type_colours(self) -> Mapping[str, str]:
+        return shared_colours([list(type_sizes(one).index) for one in self.datasets.values()])
 
     @cached_property
     def maps(self) -> Maps:
@@ -212,9 +213,15 @@ class ReportData:
         if shared is None and dataset.record.n_cells >= FEWEST_CELLS:
             shared = MapBasis(dataset, "the principal components of the most variable genes")
         genes = _columns_of(self._gene_tables[name], self.genes) if self.genes else []
+        types = type_groups(dataset, self._type_colours)
         return [
             ClusterView(
-                seen[run], self.maps, own.get(run, shared), selection.roles.get(run, ""), genes
+                seen[run],
+                types,
+                self.maps,
+                own.get(run, shared),
+                selection.roles.get(run, ""),
+                genes,
             )
             for run in selection.shown
         ]
@@ -229,23 +236,6 @@ class ReportData:
         is_small = sum(v.dataset.record.n_cells for v in bases.values()) <= MOST_CELLS_FOR_TSNE
         has_tsne = is_small if self.tsne is None else self.tsne
         return ["UMAP", "t-SNE"] if has_tsne else ["UMAP"]
-
-    @cached_property
-    def figures(self) -> dict[str, list[RunFigures]]:
-        """By dataset, the runs that get the paper's figures."""
-        return {
-            name: [
-                RunFigures(view.seen, self.maps)
-                for view in views
-                if view is views[0] or self.selections[name].is_featured(view.run)
-            ]
-            for name, views in self.views.items()
-        }
-
-    @property
-    def panels(self) -> dict[str, list[RunFigures]]:
-        """The released name of `figures`."""
-        return self.figures
 
 
 def _space_of(run: Run) -> str:

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sczoo.clusters.expression import values_of
 from sczoo.clusters.maps import MapKind, sampled_cells
-from sczoo.clusters.markers import CAPTION, gene_names
-from sczoo.report.cell_columns import groups_in, own_columns
+from sczoo.clusters.names import UNKNOWN
+from sczoo.report.advice_tables import MARKER_CAPTION, p_text
 from sczoo.report.figures.layout import Group
-from sczoo.report.interpretation import codes_in
+from sczoo.report.groups import codes_in, groups_in, largest, own_columns
 from sczoo.report.page.palette import GREY
-from sczoo.report.views import UNKNOWN, ClusterView
+from sczoo.report.views import ClusterView
 from sczoo.wording import counted
 from sczoo_datasets.names import make_unique
 
@@ -34,7 +33,7 @@ def explorer_data(views: Sequence[ClusterView], kinds: Sequence[MapKind]) -> Jso
     """`views` are of one dataset, the leading one first."""
     dataset = views[0].dataset
     cells = sampled_cells(dataset.record.n_cells)
-    names = list(make_unique(gene_names(dataset.genes())))
+    names = list(make_unique(views[0].expression.gene_names))
     maps: dict[str, Json] = {}
     if (tissue := dataset.spatial()) is not None:
         # As in an image, y runs down.
@@ -58,7 +57,7 @@ def explorer_data(views: Sequence[ClusterView], kinds: Sequence[MapKind]) -> Jso
         "clusterings": clusterings,
         "colourings": _cell_colourings(views[0], cells),
         "genes": _gene_colourings(views, cells, names),
-        "markerCaption": CAPTION,
+        "markerCaption": MARKER_CAPTION,
     }
 
 
@@ -72,16 +71,11 @@ def _coordinates(points: np.ndarray) -> Json:
     return {"x": _packed(x, "<u2"), "y": _packed(y, "<u2")}
 
 
-def _listed(groups: Sequence[Group]) -> list[Group]:
-    kept = set(sorted(groups, key=lambda group: -group.size)[:MISSING])
-    return [group for group in groups if group in kept]
-
-
 def _by_group(
     title: str, labels: pd.Series, groups: Sequence[Group], cells: np.ndarray, *, on_map: bool
 ) -> Json:
     """`on_map`: the groups are places on a map, and so are named there."""
-    listed = _listed(groups)
+    listed = largest(groups, MISSING)
     codes = codes_in(labels, listed)
     return {
         "title": title,
@@ -120,8 +114,8 @@ def _clustering(view: ClusterView, cells: np.ndarray, names: Sequence[str]) -> J
     labels = view.seen.labels
     clusters = _by_group("Cluster", labels, view.clusters, cells, on_map=True)
     markers = {} if view.markers is None else dict(iter(view.markers.groupby("group")))
-    short = {group.name: group.tag for group in view.seen.clusters}
-    for entry, group in zip(clusters["groups"], _listed(view.clusters), strict=True):
+    short = {group.name: group.tag for group in view.numbered}
+    for entry, group in zip(clusters["groups"], largest(view.clusters, MISSING), strict=True):
         entry |= {"short": short[group.name], "note": _naming_note(view, group), "markers": []}
         if group.name in markers:
             rows = markers[group.name].head(MARKERS_LISTED).itertuples()
@@ -153,10 +147,6 @@ def _marker_figures(row: Any) -> list[str]:
     return [f"{row.log2_fold_change:.1f}", *shares, p_text(row.p_adjusted)]
 
 
-def p_text(p: float) -> str:
-    return "<1e-99" if p < 1e-99 else f"{p:.1g}"
-
-
 def _naming_note(view: ClusterView, group: Group) -> str:
     if not view.names or view.recommendation is None:
         return ""
@@ -170,7 +160,7 @@ def _naming_note(view: ClusterView, group: Group) -> str:
 def _cell_colourings(view: ClusterView, cells: np.ndarray) -> list[Json]:
     dataset, colourings = view.dataset, []
     if (truth := dataset.true_labels) is not None:
-        types = [Group(t.name, t.size, t.colour, t.name, t.name) for t in view.seen.reference.types]
+        types = [Group(t.name, t.size, t.colour, t.name, t.name) for t in view.types]
         colourings.append(_by_group("True type", truth, types, cells, on_map=True))
     for position, (name, column) in enumerate(own_columns(dataset).items()):
         is_batch = position == 0 and dataset.record.has_batch
@@ -179,13 +169,12 @@ def _cell_colourings(view: ClusterView, cells: np.ndarray) -> list[Json]:
             colourings.append(_by_amount(title, "", column.to_numpy(dtype=float)[cells]))
         else:
             colourings.append(_by_group(title, column, groups_in(column), cells, on_map=False))
-    values = values_of(dataset)
+    depths = view.expression.values.depths[cells]
     if dataset.record.values == "counts":
-        depth = np.log10(np.maximum(values.totals[cells], 1))
+        depth = np.log10(np.maximum(depths, 1))
         colourings.append(_by_amount("Depth", "counts", depth) | {"isLog": True})
     elif dataset.record.values != "scaled":
-        detected = np.diff(values.matrix.indptr)[cells]
-        colourings.append(_by_amount("Depth", "genes detected", detected))
+        colourings.append(_by_amount("Depth", "genes detected", depths))
     return colourings
 
 
@@ -211,7 +200,7 @@ def _gene_colourings(
     if not dataset.record.has_gene_names:
         return []
     genes = _genes_held(views, len(cells))
-    logs = values_of(dataset).logs(genes)
+    logs = views[0].expression.logs(genes)
     unit = "scaled expression" if dataset.record.values == "scaled" else "log expression"
     colourings = []
     for place, gene in enumerate(genes):

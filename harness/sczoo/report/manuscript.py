@@ -6,18 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import FigureBase
 
-from sczoo.clusters import markers as recognisable
-from sczoo.clusters.expression import values_of
 from sczoo.clusters.maps import sampled_cells
 from sczoo.hashing import hash_json
-from sczoo.report.cell_columns import groups_in, own_columns
-from sczoo.report.explorer import p_text
-from sczoo.report.figures import clusters, tissue
+from sczoo.report.advice_tables import genes_table
+from sczoo.report.figures import clusters, maps
 from sczoo.report.figures.layout import Group
-from sczoo.report.interpretation import MOST_DRAWN_GROUPS, codes_in, largest
+from sczoo.report.figures.tissue import tissue_chart
+from sczoo.report.groups import MOST_DRAWN_GROUPS, codes_in, groups_in, largest, own_columns
 from sczoo.report.page.charts import Chart
-from sczoo.report.page.palette import GREY
-from sczoo.report.page.tables import Cell, Table, number, percent
+from sczoo.report.page.tables import Table
 from sczoo.report.views import ClusterView
 
 MOST_DOT_GENES, DOT_GENES_OF_A_CLUSTER = 60, 4
@@ -54,16 +51,14 @@ class Manuscript:
         if (basis := view.basis) is None:
             return []
         points = view.maps.points(basis.source, "UMAP")
+        box = maps.fitting_box(points, groups)
 
         def draw(figure: FigureBase) -> None:
             codes = self._codes[sampled_cells(len(view.seen.labels))]
-            clusters.draw_labelled_map(figure, points, codes, groups, "UMAP")
+            maps.draw_map(figure, points, codes, groups, "UMAP", box)
 
         caption = f"{view.map_caption('UMAP')} {view.legend_note}".strip()
-        size, key = (
-            clusters.labelled_map_size(points, groups),
-            self._key(view.maps.name(basis.source)),
-        )
+        size, key = maps.map_size(box, groups), self._key(view.maps.name(basis.source))
         title = f"The clusters of {view.subject}"
         name = self._name("umap")
         return [Chart(name, title, draw, size, caption, key, "none", photographic=True)]
@@ -72,28 +67,10 @@ class Manuscript:
         view, groups = self.view, self._groups
         if (points := view.dataset.spatial()) is None:
             return []
-
-        def draw(figure: FigureBase) -> None:
-            names, genes = view.seen.reference.gene_names, view.top_genes(TISSUE_GENES)
-            legend = [
-                f"{g.label} ({g.size:,})  {', '.join(names[c] for c in genes.get(g.name, []))}"
-                for g in groups
-            ]
-            colours = [*(group.colour for group in groups), GREY]
-            tissue.draw_tissue(figure, points[:, :2], {"": self._codes}, legend, colours)
-
-        return [
-            Chart(
-                self._name("tissue"),
-                f"The clusters of {view.subject} on the tissue",
-                draw,
-                tissue.tissue_size(points[:, :2], 1, len(groups)),
-                "The legend gives each cluster's number of cells and its markers.",
-                self._key(recognisable.VERSION),
-                "none",
-                photographic=True,
-            )
-        ]
+        names = view.expression.gene_names
+        genes = {cluster: names[own] for cluster, own in view.top_genes(TISSUE_GENES).items()}
+        name, title = self._name("tissue"), f"The clusters of {view.subject} on the tissue"
+        return [tissue_chart(name, title, points, {"": self._codes}, groups, genes, self._key())]
 
     def dot_plot(self) -> list[Chart]:
         view, groups = self.view, self._groups
@@ -101,10 +78,10 @@ class Manuscript:
         markers = [gene for group in groups for gene in best.get(group.name, [])]
         if not (genes := list(dict.fromkeys([*markers, *view.asked_genes]))):
             return []
-        names = [view.seen.reference.gene_names[gene] for gene in genes]
+        names = view.expression.gene_names[genes].tolist()
 
         def draw(figure: FigureBase) -> None:
-            logs, codes = values_of(view.dataset).logs(genes).tocsr(), self._codes
+            logs, codes = view.expression.values.logs(genes=genes), self._codes
             members = [logs[codes == code] for code in range(len(groups))]
             means = np.array([cells.mean(axis=0) for cells in members])
             shares = np.array([(cells > 0).mean(axis=0) for cells in members])
@@ -150,24 +127,10 @@ class Manuscript:
 
     def marker_table(self) -> list[Table]:
         view = self.view
-        if view.markers is None or view.markers.empty:
+        if view.markers is None:
             return []
         own = dict(iter(view.markers.groupby("group")))
-        rows = [
-            [
-                group.name,
-                *([view.names.get(group.name, "")] if view.names else []),
-                row.gene_name,
-                number(row.log2_fold_change, ".2f"),
-                percent(row.share_inside),
-                percent(row.share_outside),
-                Cell(p_text(row.p_adjusted), row.p_adjusted),
-            ]
-            for group in self._groups
-            if group.name in own
-            for row in own[group.name].itertuples()
-        ]
-        columns = ["Cluster", "Name"] if view.names else ["Cluster"]
-        columns += ["Gene", "Log2 fold change", "Inside (%)", "Outside (%)", "Adjusted p"]
+        listed = [group.name for group in self._groups if group.name in own]
+        genes = [(cluster, row) for cluster in listed for row in own[cluster].itertuples()]
         name, title = self._name("marker-table"), f"Markers of {view.subject}"
-        return [Table(name, title, columns, rows, recognisable.CAPTION)]
+        return [table] if (table := genes_table(name, title, genes, view.names)) else []

@@ -1,6 +1,6 @@
 """One clustering as a biologist reads it: its map, its clusters' names and their markers."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from sczoo.clusters.advice import Recommendation
+from sczoo.clusters.expression import Expression, expression_of, genes_by_group, has_markers
+from sczoo.clusters.interpretation import Interpretation
 from sczoo.clusters.maps import MOST_LAID_OUT, MapKind, Maps, MapSource, sampled_cells
+from sczoo.clusters.names import UNKNOWN
 from sczoo.records import CONSENSUS
 from sczoo.report.figures.layout import NAME_CHARACTERS, Group
-from sczoo.report.interpretation import MOST_TESTED_GROUPS, Interpretation
-from sczoo.report.markers import specific_markers
+from sczoo.report.groups import cluster_groups
 from sczoo.report.page.charts import shorten
 from sczoo.results.runs import Run, StoredDataset
 
-UNKNOWN = "unknown"
+MARKERS = 25
 TAG_CHARACTERS = 32
 
 
@@ -32,12 +34,14 @@ class MapBasis:
 class ClusterView:
     """
     Attributes:
+        types: the dataset's true types, if it has any.
         basis: its own embedding, or that of the dataset's first clustering; None for under 5 cells.
         role: why it is shown, such as `suggested`.
         asked_genes: the columns of the genes that the user named.
     """
 
     seen: Interpretation
+    types: Sequence[Group]
     maps: Maps
     basis: MapBasis | None
     role: str = ""
@@ -50,6 +54,10 @@ class ClusterView:
     @property
     def dataset(self) -> StoredDataset:
         return self.run.dataset
+
+    @property
+    def expression(self) -> Expression:
+        return expression_of(self.dataset)
 
     @property
     def title(self) -> str:
@@ -79,12 +87,17 @@ class ClusterView:
         return None if values is None or "confidence" not in values else values["confidence"].values
 
     @cached_property
+    def numbered(self) -> list[Group]:
+        """The clusters without their suggested names."""
+        return cluster_groups(self.seen, self.types)
+
+    @cached_property
     def clusters(self) -> list[Group]:
         """With names, a cluster's `tag` and `label` hold its number and its name."""
         if not self.names:
-            return self.seen.clusters
+            return self.numbered
         named = []
-        for group in self.seen.clusters:
+        for group in self.numbered:
             name = self.names.get(group.name, UNKNOWN)
             tag = group.tag if name == UNKNOWN else f"{group.tag}: {shorten(name, TAG_CHARACTERS)}"
             named.append(
@@ -103,19 +116,13 @@ class ClusterView:
     @cached_property
     def markers(self) -> pd.DataFrame | None:
         """None without gene names, and for one cluster or too many to test."""
-        if not self.dataset.record.has_gene_names:
-            return None
-        if not 1 < len(self.clusters) <= MOST_TESTED_GROUPS:
-            return None
-        return specific_markers(self.dataset, self.seen.labels)
+        if self.dataset.record.has_gene_names and has_markers(self.seen.labels):
+            return self.expression.markers(self.seen.labels, MARKERS)
+        return None
 
-    def top_genes(self, count: int) -> dict[str, list[int]]:
+    def top_genes(self, count: int) -> dict[Hashable, list[int]]:
         """By cluster, the columns of its best markers. A cluster with none is left out."""
-        if self.markers is None:
-            return {}
-        return (
-            self.markers.groupby("group").head(count).groupby("group")["gene"].agg(list).to_dict()
-        )
+        return {} if self.markers is None else genes_by_group(self.markers, count)
 
     def map_caption(self, kind: MapKind) -> str:
         assert self.basis

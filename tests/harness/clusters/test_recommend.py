@@ -11,6 +11,7 @@ import sczoo
 from sczoo import Recommendation
 from sczoo.clusters.assessment import Assessment, Judge
 from sczoo.clusters.combining import store_consensus
+from sczoo.report.advice_tables import marker_table
 from sczoo.results.design_split import split
 from sczoo_datasets import DataOptions, prepare
 from sczoo_datasets.catalogue import catalogue
@@ -169,7 +170,7 @@ def test_a_consensus_stored_by_the_first_release_is_still_read(tmp_path):
     vars(old)["assessment"] = Assessment.model_validate(info | {"depth_dependence": 0.9})
 
     assert old.sentences() == found.sentences()
-    assert (old.names, old.marker_table()) == ({}, None)
+    assert (old.names, marker_table(old)) == ({}, None)
     assert "chance" not in old.confidence_meaning
     assert "the shallow ones" in old.warnings()[0]
 

@@ -14,7 +14,7 @@ from sczoo.report.data import ReportData
 from sczoo.report.manuscript import Manuscript
 from sczoo.report.page.palette import COLOURS, shared_colours
 from sczoo.report.page.tables import Table
-from sczoo.report.run_figures import KINDS
+from sczoo.report.paper.run_figures import KINDS
 from sczoo_datasets import prepare
 from support import cli, telltale_cells, write_cells
 from support.samples import HOSTILE, import_clusters

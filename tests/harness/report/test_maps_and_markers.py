@@ -6,8 +6,10 @@ from sklearn.manifold import trustworthiness
 from sklearn.neighbors import KNeighborsClassifier
 
 from sczoo import Results
-from sczoo.clusters import expression, maps
-from sczoo.report.markers import wilcoxon_markers
+from sczoo.clusters import maps
+from sczoo.clusters.expression import expression_of
+from sczoo.clusters.interpretation import interpret
+from sczoo_metrics import normalising
 from sczoo_metrics.markers import GeneRanks
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -37,11 +39,16 @@ def test_markers_found_in_blocks_of_genes_are_those_of_the_whole_matrix(compared
     dataset, labels = results.datasets["cells"], results.runs[0].labels()["cluster"]
     for path in results.store.cache.glob("markers/*"):
         path.unlink()
-    monkeypatch.setattr(expression, "VALUES_PER_BLOCK", 12_000)
+    monkeypatch.setattr(normalising, "VALUES_PER_BLOCK", 12_000)
 
-    own, reference = wilcoxon_markers(dataset, [labels], dataset.true_labels)
+    (seen,) = interpret(dataset, results.runs[:1])
 
     whole = GeneRanks(dataset.matrix())
-    assert len(list(expression.values_of(dataset).blocks())) == 3
+    assert len(list(expression_of(dataset).values.gene_blocks())) == 3
+    columns = ["group", "gene", "score", "share", "log2_fold_change"]
+    own, reference = (
+        table.rename(columns={"share_inside": "share"})[columns]
+        for table in (seen.markers, seen.type_markers)
+    )
     pd.testing.assert_frame_equal(own, whole.with_effects(whole.markers(labels), labels))
     pd.testing.assert_frame_equal(reference, whole.reference_markers(dataset.true_labels))

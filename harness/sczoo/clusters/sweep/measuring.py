@@ -1,18 +1,22 @@
 """Measure stored runs without true labels. The measures are cached by run and criteria."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from sczoo.clusters.expression import Expression, genes_by_group
+from sczoo.clusters.steps import counting
 from sczoo.clusters.sweep.criteria import Criteria, MarkerOptions, current_criteria
-from sczoo.clusters.sweep.expression import Expression
 from sczoo.contract import MAIN_LABELLING
 from sczoo.progress import Progress
 from sczoo.results.cache import JSON, Cache, output_key
 from sczoo.results.folder import Results
+from sczoo.results.reconstruction import COUNTS_PER_CELL
 from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.scoring import score_table
 from sczoo.spreadsheets import write_csv
@@ -23,6 +27,7 @@ from sczoo_metrics.reconstruction import scores_from_sums
 
 # Raise this when a measure's definition changes; cached ones are then computed again.
 MEASURES_VERSION = 1
+DENSE_GENES = 2000
 MARKER_MEASURES = ["cmc", "cmc_weighted", "mer", "marker_zero_cells", "enrichment"]
 MEASURES = [
     *("silhouette", "davies_bouldin", *MARKER_MEASURES),
@@ -41,16 +46,31 @@ class Measurer:
 
     @cached_property
     def expression(self) -> Expression:
-        return Expression(self.dataset)
+        """On the scale that the measures and the threshold of a reassignment are defined on."""
+        return Expression(self.dataset, COUNTS_PER_CELL, keeps_ranks=True)
+
+    @cached_property
+    def logs(self) -> sparse.csc_array:
+        return self.expression.logs()
+
+    @cached_property
+    def _dense(self) -> np.ndarray:
+        """The genes of the largest variance, as a stand-in for an embedding."""
+        return self.expression.logs(self.expression.values.most_variable(DENSE_GENES)).toarray()
+
+    def markers(self, labels: pd.Series) -> dict[Hashable, list[int]]:
+        """Empty for a single cluster, and for scaled values, in which nothing is 'expressed'."""
+        if self.dataset.record.values == "scaled":
+            return {}
+        count = self.criteria.markers
+        return genes_by_group(self.expression.ranked_genes([labels], count)[0], count)
 
     def table(self, runs: Iterable[Run], progress: Progress | None = None) -> pd.DataFrame:
         """A row for each labelling of each `ok` run, with its ARI for the reader to compare."""
         progress, activity = progress or Progress(), f"Measuring runs on {self.dataset.name}"
         finished, rows = [run for run in runs if run.status == "ok"], []
-        for number, run in enumerate(finished, start=1):
-            progress.working(activity, f"{number} of {len(finished)}")
+        for run in counting(progress, activity, finished):
             rows += [row | {"run_id": run.run_id} for row in self._cached(run)]
-        progress.done(activity)
         numbers = [*MEASURES, *FIXED_MEASURES]
         measures = pd.DataFrame(rows, columns=["run_id", "labelling", "space", *numbers])
         measures = measures.astype(dict.fromkeys(numbers, float))
@@ -70,7 +90,7 @@ class Measurer:
 
     def _measure(self, run: Run) -> list[dict[str, Any]]:
         labellings, embedding, errors = run.labels(), run.embedding(), run.gene_errors()
-        points = self.expression.dense if embedding is None else embedding
+        points = self._dense if embedding is None else embedding
         shared: dict[str, Any] = {"space": "expression" if embedding is None else "embedding"}
         if errors is not None:
             sums = errors["squared_error"], errors["squared_deviation"]
@@ -79,7 +99,7 @@ class Measurer:
         widths = silhouettes(points, [labels for _, labels in labellings.items()])
         rows = []
         for (name, labels), silhouette in zip(labellings.items(), widths, strict=True):
-            own = self.expression.markers(labels, self.criteria.markers)
+            own = self.markers(labels)
             guided = self._marker_measures(labels, fixed.get(name, {}))
             rows.append(
                 shared
@@ -93,7 +113,7 @@ class Measurer:
     def _marker_measures(self, labels: pd.Series, markers: Markers) -> dict[str, float]:
         if not markers:
             return {}
-        measures = marker_coherence(self.expression.log, labels, markers)
+        measures = marker_coherence(self.logs, labels, markers)
         if gene_sets := self.criteria.gene_sets:
             of_filled = {cluster: markers[cluster] for cluster in labels.unique()}
             n_genes = self.dataset.record.n_genes

@@ -26,14 +26,14 @@ def store_reassignment(
     parent: Run, measurer: Measurer, threshold: float = REASSIGNMENT_THRESHOLD
 ) -> Run:
     """Reassign each labelling of the run. Only its clusters and the expression are looked at."""
-    expression, count = measurer.expression, measurer.criteria.markers
+    count = measurer.criteria.markers
 
     def compute() -> Output:
         before = parent.labels()
-        markers = {name: expression.markers(labels, count) for name, labels in before.items()}
+        markers = {name: measurer.markers(labels) for name, labels in before.items()}
         after = before.copy()
         for name in (name for name in before if markers[name]):
-            after[name] = reassign(expression.log, before[name], markers[name], threshold=threshold)
+            after[name] = reassign(measurer.logs, before[name], markers[name], threshold=threshold)
         info = {"moved": (after != before).sum().to_dict(), FIXED_MARKERS: markers}
         return Output(after, parent.embedding(), info)
 

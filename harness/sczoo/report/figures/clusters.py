@@ -1,92 +1,28 @@
-"""The figures of a clustering that go into a paper: its map, dot plot and composition."""
+"""The figures of a clustering that go into a paper: its dot plot and composition."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.colors import to_rgba_array
 from matplotlib.figure import FigureBase
 
-from sczoo.report.figures.embedding import central_spot
 from sczoo.report.figures.layout import (
     LEGEND_ROW_INCHES,
     LEGEND_ROWS,
+    NAME_POINTS,
     Group,
     canvas,
     draw_legend,
-    free_places,
     legend_inches,
     place_axes,
     text_inches,
 )
 from sczoo.report.page.charts import shorten
-from sczoo.report.page.palette import GREY, INK
+from sczoo.report.page.palette import GREY, INK, SOFT
 
-SOFT = "#56606A"
-WIDEST_MAP, TALLEST_MAP, MAP_MARGIN = 5.5, 4.0, 0.28
-MOST_NAMES_ON_MAP = 20
-# The name of a cluster with less than this share of the cells stands beside it, not on it.
-SMALL_SHARE = 0.03
 DOT_COLUMN, ROW_INCHES, LARGEST_DOT = 0.165, 0.2, 105
 BAR_INCHES = 3.0
-NAME_POINTS = 7.5
 GENE_CHARACTERS = 18
-
-
-def _map_inches(points: np.ndarray, groups: Sequence[Group]) -> tuple[float, float]:
-    across, down = np.ptp(points, axis=0)
-    widest = WIDEST_MAP if _are_named_on_map(groups) else TALLEST_MAP
-    shape = float(np.clip(down / (across or 1), 0.6, 1.2))
-    width = min(widest, TALLEST_MAP / shape)
-    return width, width * shape
-
-
-def _are_named_on_map(groups: Sequence[Group]) -> bool:
-    return len(groups) <= MOST_NAMES_ON_MAP and any(": " in group.tag for group in groups)
-
-
-def labelled_map_size(points: np.ndarray, groups: Sequence[Group]) -> tuple[float, float]:
-    width, height = _map_inches(points, groups)
-    if _are_named_on_map(groups):
-        return width + 2 * MAP_MARGIN, height + 2 * MAP_MARGIN
-    legend = LEGEND_ROW_INCHES * min(len(groups), LEGEND_ROWS)
-    return width + 2 * MAP_MARGIN + legend_inches(groups), max(height, legend) + 2 * MAP_MARGIN
-
-
-def draw_labelled_map(
-    figure: FigureBase, points: np.ndarray, codes: np.ndarray, groups: Sequence[Group], kind: str
-) -> None:
-    """A few names stand on their clusters. Otherwise numbers do, and a legend explains them."""
-    page, box = canvas(figure), np.array(_map_inches(points, groups))
-    centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
-    scales = box / np.maximum(np.ptp(points, axis=0), 1e-9)
-    # The axes have no unit, so they may stretch to fit. The canvas's y runs down.
-    spots = MAP_MARGIN + box / 2 + centred * np.minimum(scales, 2 * scales.min()) * (1, -1)
-    colours = to_rgba_array([*(group.colour for group in groups), GREY])
-    area = float(np.clip(15_000 / len(spots), 0.8, 22))
-    page.scatter(*spots.T, s=area, c=colours[codes], linewidths=0, rasterized=len(spots) > 5000)
-
-    is_named, present = _are_named_on_map(groups), np.unique(codes[codes >= 0])
-    tags = [groups[code].tag if is_named else groups[code].tag.split(": ")[0] for code in present]
-    anchors = np.array([central_spot(spots[codes == code]) for code in present])
-    widths = [text_inches([tag], NAME_POINTS) + 0.05 for tag in tags]
-    is_small = np.bincount(codes[codes >= 0])[present] < SMALL_SHARE * len(codes)
-    right, foot = box + 2 * MAP_MARGIN
-    places = free_places(anchors, widths, (0, 0, right, foot), anchors[is_small])
-    for code, tag, width, anchor, place in zip(present, tags, widths, anchors, places, strict=True):
-        backing = {"boxstyle": "round,pad=0.14", "fc": "#FFFFFFE0", "ec": colours[code], "lw": 0.7}
-        page.text(*place, tag, size=NAME_POINTS, ha="center", va="center", bbox=backing)
-        half = np.array([0.42 * width, 0.06])
-        if np.linalg.norm((edge := np.clip(anchor, place - half, place + half)) - anchor) > 0.1:
-            page.plot(*np.c_[anchor, edge], color=SOFT, linewidth=0.4)
-    if not is_named:
-        draw_legend(page, right + 0.05, MAP_MARGIN, groups)
-
-    left, bottom = 0.16, foot - 0.17
-    page.plot([left, left, left + 0.5], [bottom - 0.5, bottom, bottom], color=SOFT, linewidth=0.7)
-    style = {"size": 6, "color": SOFT, "ha": "center", "va": "center"}
-    page.text(left + 0.25, bottom + 0.09, f"{kind} 1", **style)
-    page.text(left - 0.08, bottom - 0.25, f"{kind} 2", rotation=90, **style)
 
 
 def _names_inches(groups: Sequence[Group]) -> float:
@@ -113,14 +49,23 @@ def draw_dot_plot(
     shares: np.ndarray,
     groups: Sequence[Group],
     genes: Sequence[str],
+    rings: np.ndarray | None = None,
 ) -> None:
-    """`means` and `shares` are groups x genes."""
+    """The arrays are groups x genes. With `rings`, the `means` are of the expressing cells alone,
+    and all genes share one scale.
+    """
     left, width = _names_inches(groups), DOT_COLUMN * len(genes)
     axes = place_axes(figure, left, 0.1, width, ROW_INCHES * len(groups))
     floor = np.minimum(means.min(axis=0), 0)
     levels = (means - floor) / np.maximum(means.max(axis=0) - floor, 1e-9)
     rows, columns = np.indices(means.shape).reshape(2, -1)
-    style = {"cmap": "Reds", "vmin": 0, "vmax": 1, "edgecolors": SOFT, "linewidths": 0.25}
+    style = {"cmap": "Reds", "vmin": 0, "edgecolors": SOFT, "linewidths": 0.25}
+    if rings is not None:
+        levels = means
+        style |= {
+            "edgecolors": np.where(rings.ravel(), INK, GREY),
+            "linewidths": 0.25 + rings.ravel(),
+        }
     dots = axes.scatter(columns, rows, LARGEST_DOT * shares.ravel(), levels.ravel(), **style)
     axes.set(xlim=(-0.6, len(genes) - 0.4), ylim=(len(groups) - 0.5, -0.5), yticks=[])
     names = [shorten(gene, GENE_CHARACTERS) for gene in genes]
@@ -133,9 +78,11 @@ def draw_dot_plot(
     for y, share in zip((0.36, 0.54, 0.72, 0.9), (0.1, 0.25, 0.5, 1), strict=True):
         page.scatter(x + 0.08, y, LARGEST_DOT * share, SOFT, linewidths=0)
         page.text(x + 0.22, y, f"{share:.0%}", size=7, va="center")
-    page.text(x, 1.25, "Mean expression", size=7)
+    page.text(x, 1.25, "Mean expression" if rings is None else "Mean if expressed", size=7)
     scale = figure.colorbar(dots, place_axes(figure, x + 0.03, 1.38, 0.1, 0.75))
-    scale.set_ticks([0, 1], labels=["low", "gene's highest"], size=7)
+    if rings is None:
+        dots.set_clim(0, 1)
+        scale.set_ticks([0, 1], labels=["low", "gene's highest"], size=7)
 
 
 def composition_size(groups: Sequence[Group], parts: Sequence[Group]) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""A consensus's confidence on the map, and how its clusters split as their number grows."""
+"""How a consensus's clusters split as their number grows."""
 
 from collections.abc import Sequence
 
@@ -6,26 +6,14 @@ import numpy as np
 from matplotlib.figure import FigureBase
 
 from sczoo.clusters.assessment import Assessment
-from sczoo.report.figures.embedding import MAP_INCHES, map_spots
-from sczoo.report.figures.layout import Group, canvas, place_axes
+from sczoo.report.figures.layout import Group, place_axes
 from sczoo.report.page.charts import plain_log_ticks
 from sczoo.report.page.palette import COLOURS, GREY, INK
 from sczoo_metrics.combination import Hierarchy, Merge, merge_levels
 
-CONFIDENCE_SIZE = (MAP_INCHES + 1.1, MAP_INCHES + 0.3)
 SPLITS_SIZE = (10.2, 5.4)
 FURTHER_SPLITS = 6
 FLOOR = 0.1
-
-
-def draw_confidence(figure: FigureBase, points: np.ndarray, confidence: np.ndarray) -> None:
-    (spots, area), order = map_spots(points), np.argsort(-confidence, kind="stable")
-    drawn = canvas(figure).scatter(
-        *spots[order].T, area, confidence[order], cmap="viridis", vmin=0, vmax=1, linewidths=0
-    )
-    drawn.set_rasterized(len(spots) > 5000)
-    scale = place_axes(figure, MAP_INCHES + 0.4, 1, 0.1, MAP_INCHES / 2)
-    figure.colorbar(drawn, scale, ticks=[0, 0.5, 1], label="Confidence")
 
 
 def draw_splits(figure: FigureBase, assessment: Assessment, groups: Sequence[Group]) -> None:

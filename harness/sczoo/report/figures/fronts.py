@@ -10,7 +10,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from sczoo.clusters.sweep.fronts import as_text
-from sczoo.report.figures.layout import canvas, free_places, inches, place_axes, text_inches
+from sczoo.report.figures.layout import inches, name_points, place_axes
 from sczoo.report.page.charts import shorten
 from sczoo.report.page.palette import COLOURS, GREY, INK, colours_for
 
@@ -65,18 +65,8 @@ def _trace_front(figure: FigureBase, axes: Axes, front: pd.DataFrame) -> None:
     # Neighbouring settings often give the very same clusters.
     named = front.sort_values("star", ascending=False, kind="stable")
     named = named.drop_duplicates(["cohesion", "coherence"]).head(MOST_NAMED_POINTS)
-    page, limits = canvas(figure), np.c_[axes.get_xlim(), axes.get_ylim()]
-    on_page = (axes.transData + page.transData.inverted()).transform
-    (left, bottom), (right, top) = on_page(limits)
-    spots = on_page(named[["cohesion", "coherence"]].to_numpy())
     names = [shorten(name.removesuffix(": "), 28) for name in named["name"]]
-    widths = [text_inches([name], 7) + 0.1 for name in names]
-    places = free_places(spots, widths, (left, top, right, bottom), spots)
-    for name, width, spot, place in zip(names, widths, spots, places, strict=True):
-        page.text(*place, name, size=7, ha="center", va="center")
-        half = np.array([width / 2 - 0.05, 0.06])
-        if np.linalg.norm((edge := np.clip(spot, place - half, place + half)) - spot) > 0.12:
-            page.plot(*np.c_[spot, edge], color="#8A939B", linewidth=0.4)
+    name_points(figure, axes, named[["cohesion", "coherence"]].to_numpy(), dict(enumerate(names)))
 
 
 def heat_size(n_measures: int) -> tuple[float, float]:

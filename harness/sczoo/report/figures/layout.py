@@ -1,7 +1,7 @@
 """Place axes, legends and labels in inches. A layout engine would draw every figure twice."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from sczoo.report.page.charts import shorten
+from sczoo.report.page.palette import SOFT
 
 # Of DejaVu Sans, per point of font size: a generous mean, as text is never measured.
 CHARACTER_INCHES = 0.0082
-LEGEND_POINTS = 7.5
+NAME_POINTS = 7.5
 LEGEND_ROW_INCHES = 0.165
 LEGEND_ROWS = 21
 NAME_CHARACTERS = 36
@@ -64,7 +65,7 @@ def _legend_lines(groups: Sequence[Group]) -> list[str]:
 
 def legend_inches(groups: Sequence[Group]) -> float:
     columns = math.ceil(len(groups) / LEGEND_ROWS)
-    return columns * (text_inches(_legend_lines(groups), LEGEND_POINTS) + 0.25)
+    return columns * (text_inches(_legend_lines(groups), NAME_POINTS) + 0.25)
 
 
 def draw_legend(page: Axes, left: float, top: float, groups: Sequence[Group]) -> None:
@@ -74,7 +75,39 @@ def draw_legend(page: Axes, left: float, top: float, groups: Sequence[Group]) ->
     ys = top + row * LEGEND_ROW_INCHES
     page.scatter(xs, ys, s=34, c=[group.colour for group in groups], linewidths=0)
     for x, y, line in zip(xs, ys, _legend_lines(groups), strict=True):
-        page.text(x + 0.1, y, line, size=LEGEND_POINTS, va="center")
+        page.text(x + 0.1, y, line, size=NAME_POINTS, va="center")
+
+
+def name_points(
+    figure: FigureBase, axes: Axes, points: np.ndarray, names: Mapping[int, str]
+) -> None:
+    """Write beside some of a plot's points, by their rows, and over none of them."""
+    page = canvas(figure)
+    on_page = (axes.transData + page.transData.inverted()).transform
+    (left, bottom), (right, top) = on_page(np.c_[axes.get_xlim(), axes.get_ylim()])
+    spots = on_page(points)
+    draw_tags(page, spots[list(names)], list(names.values()), (left, top, right, bottom), spots)
+
+
+def draw_tags(
+    page: Axes,
+    anchors: np.ndarray,
+    tags: Sequence[str],
+    bounds: tuple[float, float, float, float],
+    avoid: np.ndarray,
+    frames: np.ndarray | None = None,
+) -> None:
+    """A line leads to a tag that has to stand away. `frames` colour a box around each."""
+    widths = [text_inches([tag], NAME_POINTS) + 0.05 for tag in tags]
+    for row, place in enumerate(free_places(anchors, widths, bounds, avoid)):
+        text = page.text(*place, tags[row], size=NAME_POINTS, ha="center", va="center")
+        if frames is not None:
+            text.set_bbox(
+                {"boxstyle": "round,pad=0.14", "fc": "#FFFFFFE0", "ec": frames[row], "lw": 0.7}
+            )
+        anchor, half = anchors[row], np.array([0.42 * widths[row], 0.06])
+        if np.linalg.norm((edge := np.clip(anchor, place - half, place + half)) - anchor) > 0.12:
+            page.plot(*np.c_[anchor, edge], color=SOFT, linewidth=0.4)
 
 
 def free_places(

@@ -9,7 +9,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from sczoo.records import family_title
-from sczoo.report.figures.layout import canvas, free_places, place_axes, text_inches
+from sczoo.report.figures.layout import canvas, name_points, place_axes, text_inches
 from sczoo.report.page.charts import plain_log_ticks, shorten
 from sczoo.report.page.palette import COLOURS, GREY, INK, family_colour
 
@@ -45,7 +45,7 @@ def draw_costs(figure: FigureBase, rows: pd.DataFrame) -> None:
     plots = [place_axes(figure, span * i + 0.6, 0.4, span - 0.8, 2.9) for i in range(len(costs))]
     page = canvas(figure)
     for axes, cost in zip(plots, costs, strict=True):
-        _draw_cost(axes, page, rows[rows[cost] > 0], cost)
+        _draw_cost(figure, axes, rows[rows[cost] > 0], cost)
 
     keys = [(family_title(name), "o", family_colour(name)) for name in rows["family"].unique()]
     if (rows["device"] == "gpu").any():
@@ -57,7 +57,7 @@ def draw_costs(figure: FigureBase, rows: pd.DataFrame) -> None:
         x += text_inches([shorten(name)], 8) + 0.35
 
 
-def _draw_cost(axes: Axes, page: Axes, rows: pd.DataFrame, cost: str) -> None:
+def _draw_cost(figure: FigureBase, axes: Axes, rows: pd.DataFrame, cost: str) -> None:
     points = np.c_[rows[cost], 100 * rows["ari"]]
     colours, sd = rows["family"].map(family_colour), 100 * rows["ari_sd"].fillna(0)
     axes.vlines(points[:, 0], points[:, 1] - sd, points[:, 1] + sd, colours, linewidth=1)
@@ -69,20 +69,11 @@ def _draw_cost(axes: Axes, page: Axes, rows: pd.DataFrame, cost: str) -> None:
     axes.set(xlabel=COSTS[cost], ylabel="Agreement with the true types (ARI, %)")
     axes.grid(visible=True)
     plain_log_ticks(axes.xaxis)
-
-    on_page = (axes.transData + page.transData.inverted()).transform
-    (left, bottom), (right, top) = on_page(np.c_[axes.get_xlim(), axes.get_ylim()])
-    spots = on_page(points)
     # Of a sweep's many variants, only each method's best is named.
     named = np.flatnonzero(~rows["method"].duplicated() | (len(rows) <= MOST_NAMED_POINTS))
-    names = [shorten(title, 30) for title in rows["title"].iloc[named]]
-    widths = [text_inches([name], 7.5) + 0.04 for name in names]
-    places = free_places(spots[named], widths, (left, top, right, bottom), spots)
-    for name, width, spot, place in zip(names, widths, spots[named], places, strict=True):
-        page.text(*place, name, size=7.5, ha="center", va="center")
-        edge = np.clip(spot, place - (width / 2, 0.06), place + np.array([width / 2, 0.06]))
-        if np.linalg.norm(edge - spot) > 0.08:
-            page.plot(*np.c_[spot, edge], color="#8A939B", linewidth=0.4)
+    name_points(
+        figure, axes, points, {row: shorten(rows["title"].iloc[row], 30) for row in named.tolist()}
+    )
 
 
 def draw_datasets(figure: FigureBase, datasets: pd.DataFrame) -> None:

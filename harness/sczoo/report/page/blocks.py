@@ -1,6 +1,6 @@
 """What a page is made of. Plain text is a paragraph, and all text is escaped."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,11 +81,7 @@ class Explorer:
 class Attachment:
     """A table or chart that is saved with the others, but is not on the page."""
 
-    make: Callable[[], Table | Chart]
-
-
-def attached(item: Table | Chart) -> Attachment:
-    return Attachment(lambda: item)
+    item: Table | Chart
 
 
 Block = (

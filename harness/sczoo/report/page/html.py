@@ -5,13 +5,15 @@ import functools
 import hashlib
 import importlib.util
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import jinja2
 
+from sczoo.clusters.steps import counting
 from sczoo.errors import SczooError
 from sczoo.hashing import hash_file, hash_json
+from sczoo.progress import Progress
 from sczoo.report.page.blocks import Attachment, Explorer, Section, walk
 from sczoo.report.page.charts import Chart
 from sczoo.report.page.tables import Table
@@ -122,16 +124,14 @@ def save_files(
     sections: Sequence[Section],
     folder: Path,
     formats: Collection[str],
-    on_progress: Callable[[str, int, int], object] = lambda *_: None,
+    progress: Progress | None = None,
 ) -> list[Path]:
     """Save each chart and table in those of the formats that suit it. One name is one file."""
     check_formats(formats)
     stems: dict[str, str] = {}
     saved: list[Path] = []
-    blocks = list(walk(sections))
-    for done, block in enumerate(blocks):
-        on_progress("Saving files", done, len(blocks))
-        item = block.make() if isinstance(block, Attachment) else block
+    for block in counting(progress or Progress(), "Saving files", list(walk(sections))):
+        item = block.item if isinstance(block, Attachment) else block
         if not isinstance(item, Chart | Table) or item.name in stems:
             continue
         stem = "/".join(map(_slug, item.name.split("/")))

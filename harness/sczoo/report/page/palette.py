@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+from matplotlib.colors import hsv_to_rgb, to_hex
+
 INK = "#1D262E"
+SOFT = "#56606A"
 GREY = "#BBBBBB"
 # Okabe and Ito's six and three of Paul Tol's. Each further colour is the one farthest in CIELAB
 # from all before it, under normal vision and under simulated protan, deutan and tritan vision.
@@ -20,9 +24,13 @@ FAMILIES = (
 
 
 def colours_for(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """A colour for each name, the most distinct first. Those `taken` come last, then all repeat."""
-    order = sorted(COLOURS, key=set(taken).__contains__)
-    return {name: order[place % len(order)] for place, name in enumerate(dict.fromkeys(names))}
+    """A colour of its own for each name, the most distinct first. Those `taken` come last."""
+    distinct = list(dict.fromkeys(names))
+    # Beyond the palette, hues lie a golden angle apart.
+    steps = np.arange(len(distinct) - len(COLOURS))[:, None] * (0.618034, 0.414214, 0.732051) % 1
+    further = map(to_hex, hsv_to_rgb((0, 0.35, 0.55) + steps * (1, 0.6, 0.4)))
+    order = [*sorted(COLOURS, key=set(taken).__contains__), *further]
+    return dict(zip(distinct, order, strict=False))
 
 
 def family_colour(family: str) -> str:

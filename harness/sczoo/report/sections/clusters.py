@@ -2,12 +2,13 @@
 
 import pandas as pd
 
+from sczoo.clusters.expression import MOST_TESTED_GROUPS
+from sczoo.clusters.maps import embedding_file_of
 from sczoo.report.data import MOST_DRAWN_RUNS, ReportData
 from sczoo.report.explorer import explorer_data
-from sczoo.report.interpretation import Interpretation, largest
+from sczoo.report.groups import MOST_DRAWN_GROUPS, largest
 from sczoo.report.page.blocks import Block, Explorer, Note, Section, Switch
 from sczoo.report.page.tables import Cell, Table, percent
-from sczoo.report.run_figures import RunFigures
 from sczoo.report.views import ClusterView, is_consensus
 from sczoo.wording import counted, listing
 
@@ -47,17 +48,34 @@ def _one_dataset(data: ReportData, name: str) -> list[Block]:
 
 
 def _one_clustering(view: ClusterView) -> list[Block]:
-    gaps = RunFigures(view.seen, view.maps).gaps()
-    return [_summary(view.seen), *map(Note, gaps), _cluster_table(view)]
+    return [_summary(view), *map(Note, _gaps(view)), _cluster_table(view)]
 
 
-def _summary(seen: Interpretation) -> str:
-    found = counted(len(seen.clusters), "cluster")
+def _gaps(view: ClusterView) -> list[str]:
+    """One line on each thing that this clustering's figures lack."""
+    count, has_names = len(view.clusters), view.dataset.record.has_gene_names
+    has_own_map = embedding_file_of(view.run) is not None
+    lines = {
+        "The data has no gene names, so its markers are not shown.": not has_names,
+        "It gave no embedding, so it has no map or cosine figures of its own.": not has_own_map,
+        "It put all cells in one cluster, which has no markers.": count == 1,
+        f"Markers are tested for up to {MOST_TESTED_GROUPS:,} clusters, and it made {count:,}.": (
+            count > MOST_TESTED_GROUPS
+        ),
+        f"The figures name its {MOST_DRAWN_GROUPS} largest clusters, of {count:,}.": (
+            count > MOST_DRAWN_GROUPS
+        ),
+    }
+    return [line for line, applies in lines.items() if applies]
+
+
+def _summary(view: ClusterView) -> str:
+    seen, found = view.seen, counted(len(view.clusters), "cluster")
     text = f"With seed {seen.run.seed}, {seen.run.series.title} made {found}"
     if is_consensus(seen.run):
         text = f"The consensus has {found}"
-    if seen.reference.types:
-        text += f" of cells of {counted(len(seen.reference.types), 'true type')}"
+    if view.types:
+        text += f" of cells of {counted(len(view.types), 'true type')}"
     if scores := seen.scores:
         text += (
             f". Matching clusters to types one to one names {scores['best_mapping']:.1%} of the "
@@ -68,8 +86,8 @@ def _summary(seen: Interpretation) -> str:
 
 
 def _cluster_table(view: ClusterView) -> Table:
-    seen, clusters = view.seen, largest(view.seen.clusters)
-    colours = {group.name: group.colour for group in seen.reference.types}
+    seen, clusters = view.seen, largest(view.numbered)
+    colours = {group.name: group.colour for group in view.types}
 
     def type_cell(name: object, note: str = "") -> Cell:
         if name is None:
@@ -86,13 +104,13 @@ def _cluster_table(view: ClusterView) -> Table:
         columns["Suggested name"] = [view.names.get(c.name) for c in clusters]
     caption = ""
     if view.markers is not None:
-        names, genes = seen.reference.gene_names, view.top_genes(MARKERS_SHOWN)
+        names, genes = view.expression.gene_names, view.top_genes(MARKERS_SHOWN)
         columns["Top markers"] = [
             ", ".join(names[gene] for gene in genes.get(c.name, [])) or Cell("none", mark="muted")
             for c in clusters
         ]
         caption = "Markers are genes that are high in the cluster and low elsewhere, best first."
-    if seen.reference.types:
+    if view.types:
         caption += (
             " Best mapping matches clusters to true types one to one, and marker overlap names a "
             "cluster after the type whose markers it shares most."

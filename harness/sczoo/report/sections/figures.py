@@ -2,7 +2,7 @@
 
 from sczoo.report.data import ReportData
 from sczoo.report.manuscript import Manuscript
-from sczoo.report.page.blocks import Block, Details, Row, Section, Switch, attached
+from sczoo.report.page.blocks import Attachment, Block, Details, Row, Section, Switch
 
 ORDER = 27
 SAVING = (
@@ -27,13 +27,13 @@ def _one_dataset(data: ReportData, name: str) -> list[Block]:
         *files.dot_plot(),
         Row([*maps, *(chart for chart, _ in compositions)], 500),
         *(Details("The marker table", [table]) for table in files.marker_table()),
-        *(attached(table) for _, table in compositions),
+        *(Attachment(table) for _, table in compositions),
     ]
     if data.saves_files:
         for view in others:
             files = Manuscript(view, is_leading=False)
-            blocks += map(attached, [*files.umap(), *files.tissue(), *files.dot_plot()])
-            blocks += map(attached, files.marker_table())
+            blocks += map(Attachment, [*files.umap(), *files.tissue(), *files.dot_plot()])
+            blocks += map(Attachment, files.marker_table())
             for chart, table in files.compositions():
-                blocks += [attached(chart), attached(table)]
+                blocks += [Attachment(chart), Attachment(table)]
     return blocks

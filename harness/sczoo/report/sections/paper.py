@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sczoo.report.checklist import checklist
 from sczoo.report.data import ReportData
 from sczoo.report.page.blocks import Block, Details, Heading, Section, Switch
 from sczoo.report.page.tables import Cell, Table, mark_best, number, percent
+from sczoo.report.paper.checklist import checklist
 from sczoo.report.published import label_blind_note, with_published
 
 ORDER = 60
@@ -113,7 +113,7 @@ def _annotation(data: ReportData) -> list[Block]:
         for seen in interpretations:
             if seen.scores is None:
                 continue
-            series, n_clusters = seen.run.series, len(seen.clusters)
+            series, n_clusters = seen.run.series, seen.labels.nunique()
             cells = [
                 with_published(percent(score), seen.run.dataset, series, kind.replace("_", "-"))
                 for kind, score in seen.scores.items()

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from sczoo.clusters.advice import Recommendation
 from sczoo.clusters.maps import sampled_cells
+from sczoo.report.advice_tables import cluster_table, evidence_table, name_table
 from sczoo.report.data import ReportData
-from sczoo.report.figures import consensus
-from sczoo.report.interpretation import output_name
-from sczoo.report.page.blocks import Block, Note, Section, Switch, attached
+from sczoo.report.figures import consensus, maps
+from sczoo.report.page.blocks import Attachment, Block, Note, Section, Switch
 from sczoo.report.page.charts import Chart
 from sczoo.report.page.tables import Cell, Table
 from sczoo.report.views import ClusterView, is_consensus
+from sczoo.results.cache import output_key
 
 ORDER = 30
 
@@ -32,17 +33,17 @@ def _one_dataset(
     blocks: list[Block] = [" ".join(found.sentences())]
     if not is_summarised:
         blocks += map(Note, found.warnings())
-    tables = [table for table in (found.name_table(), found.cluster_table()) if table]
+    tables = [table for table in (name_table(found), cluster_table(found)) if table]
     if view is None:
-        return [*blocks, *tables, found.evidence_table()]
+        return [*blocks, *tables, evidence_table(found)]
     blocks += [_with_colours(table, view) for table in tables]
-    return [*blocks, _splits(found, view), found.evidence_table(), *_confidence_map(found, view)]
+    return [*blocks, _splits(found, view), evidence_table(found), *_confidence_map(found, view)]
 
 
 def _with_colours(table: Table, view: ClusterView) -> Table:
     rows = [
         [Cell(group.tag, colour=group.colour), *row[1:]]
-        for group, row in zip(view.seen.clusters, table.rows, strict=True)
+        for group, row in zip(view.numbered, table.rows, strict=True)
     ]
     return replace(table, rows=rows)
 
@@ -54,18 +55,18 @@ def _confidence_map(found: Recommendation, view: ClusterView) -> list[Block]:
     chart = Chart(
         f"{view.folder}/umap-confidence",
         "UMAP by confidence",
-        lambda figure: consensus.draw_confidence(
-            figure, view.maps.points(basis.source, "UMAP") * (1, -1), confidence
+        lambda figure: maps.draw_confidence(
+            figure, view.maps.points(basis.source, "UMAP"), confidence
         ),
-        consensus.CONFIDENCE_SIZE,
+        maps.CONFIDENCE_SIZE,
         found.confidence_meaning,
         layout="none",
     )
-    return [attached(chart)]
+    return [Attachment(chart)]
 
 
 def _splits(found: Recommendation, view: ClusterView) -> Chart:
-    groups = view.seen.clusters
+    groups = view.numbered
     return Chart(
         f"{view.folder}/splits",
         "How the clusters split as their number grows",
@@ -76,6 +77,6 @@ def _splits(found: Recommendation, view: ClusterView) -> Chart:
         "more cells. The dots say how clearly each column's two closest clusters are separated. "
         "Splits are made as long as that stays above the dashed line; one that could be noise is "
         f"drawn at {consensus.FLOOR}.",
-        [output_name(view.run), [group.colour for group in groups]],
+        [output_key(view.run), [group.colour for group in groups]],
         "none",
     )

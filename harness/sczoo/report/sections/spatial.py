@@ -6,7 +6,6 @@ from collections.abc import Callable
 import pandas as pd
 
 from sczoo.clusters.sweep.criteria import read_sweep_record
-from sczoo.clusters.sweep.expression import Expression
 from sczoo.clusters.sweep.fronts import NO_FRONT, SCALES_DIFFER, Sweep
 from sczoo.clusters.sweep.measuring import Measurer, main_labellings
 from sczoo.clusters.sweep.reassignment import SUFFIX, compare, reassigned_pairs
@@ -15,10 +14,10 @@ from sczoo.contract import MAIN_LABELLING
 from sczoo.report import sweep_tables as tables
 from sczoo.report.data import ReportData
 from sczoo.report.figures import fronts
-from sczoo.report.page.blocks import Block, Details, Heading, Note, Row, Section, Switch, attached
+from sczoo.report.page.blocks import Block, Details, Heading, Note, Row, Section, Switch
 from sczoo.report.page.charts import Chart
+from sczoo.report.reassignments import Reassigned
 from sczoo.report.selection import MOST_SERIES_IN_FULL
-from sczoo.report.tissue_views import TissueView
 from sczoo.results.runs import Run
 
 ORDER = 50
@@ -43,10 +42,10 @@ def _one_dataset(data: ReportData, name: str) -> list[Block]:
     measurer = sweep.measurer if sweep else Measurer(dataset, record.criteria)
     pairs = reassigned_pairs(data.results, name)
     blocks: list[Block] = []
-    views: list[TissueView] = []
+    views: list[Reassigned] = []
     if sweep:
         views = _suggested_views(sweep, data.selections[name].reassigned)
-        shown = [(view.before, view.after) for view in views if view.after]
+        shown = [(view.before, view.after) for view in views]
         blocks += _sweep(sweep, is_drawn=_is_drawn(data, name))
         blocks += _reassignment(name, suggestions_compared(sweep, shown) if shown else None)
         pairs = [pair for pair in pairs if pair[1] not in [after for _, after in shown]]
@@ -61,7 +60,7 @@ def _one_dataset(data: ReportData, name: str) -> list[Block]:
         blocks += [] if sweep else [record.criteria.note, Note(SCALES_DIFFER)]
     if pairs:
         blocks += _reassignment(name, main_labellings(compare(pairs, measurer)), "runs")
-    return [*blocks, *_moves(data, name, views + _other_views(pairs, measurer.expression))]
+    return [*blocks, *_moves(data, name, views + _other_views(pairs, measurer))]
 
 
 def _is_drawn(data: ReportData, name: str) -> bool:
@@ -126,43 +125,39 @@ def _reassignment(name: str, rows: pd.DataFrame | None, which: str = "suggestion
     return [Heading(f"Reassigned {which}"), table, tables.verdict(rows)]
 
 
-def _suggested_views(sweep: Sweep, after: dict[str, Run]) -> list[TissueView]:
+def _suggested_views(sweep: Sweep, after: dict[str, Run]) -> list[Reassigned]:
     return [
-        TissueView(
+        Reassigned(
             f"{row['method']}, {row['setting']}",
             sweep.run(row["run_id"]),
-            after.get(row["run_id"]),
+            after[row["run_id"]],
             row["labelling"],
-            sweep.measurer.expression,
+            sweep.measurer,
         )
         for row in sweep.suggestions.to_dict("records")
+        if row["run_id"] in after
     ]
 
 
-def _other_views(pairs: Pairs, expression: Expression) -> list[TissueView]:
+def _other_views(pairs: Pairs, measurer: Measurer) -> list[Reassigned]:
     """The first seed of each reassigned series."""
-    views: dict[str, TissueView] = {}
+    views: dict[str, Reassigned] = {}
     for before, after in sorted(pairs, key=lambda pair: pair[0].seed):
         title = after.series.title
-        views.setdefault(title, TissueView(title, before, after, MAIN_LABELLING, expression))
+        views.setdefault(title, Reassigned(title, before, after, MAIN_LABELLING, measurer))
     return list(views.values())
 
 
-def _moves(data: ReportData, name: str, views: list[TissueView]) -> list[Block]:
-    """The markers that gained. The explorer shows the cells that moved, so their map is a file."""
+def _moves(data: ReportData, name: str, views: list[Reassigned]) -> list[Block]:
     if not _is_drawn(data, name):
         return []
     asked = [
         view
         for view in views
-        if view.after
         if not data.drawn_methods
         or {view.before.method, view.before.series.title, view.title} & {*data.drawn_methods}
     ]
-    options: dict[str, list[Block]] = {}
-    for view in asked[:MOST_SERIES_IN_FULL]:
-        *maps, gains = view.blocks()
-        options[view.title] = [gains, *(attached(one) for one in maps if isinstance(one, Chart))]
+    options = {view.title: view.blocks() for view in asked[:MOST_SERIES_IN_FULL]}
     if not options:
         return []
     return [Details("The markers that gained from reassignment", [Switch("Reassigned", options)])]

@@ -8,6 +8,7 @@ from scipy import stats
 
 from sczoo.clusters.advice import LOW_CONFIDENCE, Recommendation
 from sczoo.clusters.cautions import named_clusters
+from sczoo.clusters.names import UNKNOWN
 from sczoo.clusters.sweep.fronts import DETAILS_RULE, Sweep
 from sczoo.clusters.sweep.settings import SettingRun
 from sczoo.contract import MAIN_LABELLING
@@ -21,7 +22,7 @@ from sczoo.report.page.charts import Chart
 from sczoo.report.rankings.rank_charts import interval_chart
 from sczoo.report.rankings.rank_page import caveats
 from sczoo.report.sections.leaderboard import NOTICE_CHARACTERS
-from sczoo.report.views import UNKNOWN, ClusterView
+from sczoo.report.views import ClusterView
 from sczoo.wording import counted, listing
 
 ORDER = 0

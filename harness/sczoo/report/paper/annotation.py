@@ -8,10 +8,17 @@ import pandas as pd
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import FigureBase
 
-from sczoo.report.figures.layout import Group, canvas, inches, place_axes, short_names, text_inches
+from sczoo.report.figures.layout import (
+    NAME_POINTS,
+    Group,
+    canvas,
+    inches,
+    place_axes,
+    short_names,
+    text_inches,
+)
 from sczoo.report.page.palette import INK
 
-NAME_POINTS = 7.5
 SANKEY_COLUMNS = ("True type", "Best mapping", "Marker overlap", "True type")
 SANKEY_GAP_INCHES = 0.125
 NODE_INCHES = 0.09

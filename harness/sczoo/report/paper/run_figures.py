@@ -3,27 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sczoo.clusters.maps import Maps, embedding_file_of, read_sample, sampled_cells
-from sczoo.report.figures import annotation, embedding, tracks
+from sczoo.clusters.interpretation import Interpretation
+from sczoo.clusters.maps import embedding_file_of, read_sample, sampled_cells
+from sczoo.report.figures import maps
 from sczoo.report.figures.layout import Group
-from sczoo.report.interpretation import (
-    MOST_DRAWN_GROUPS,
-    MOST_TESTED_GROUPS,
-    Interpretation,
-    codes_in,
-    expression_of,
-    largest,
-    output_name,
-)
+from sczoo.report.groups import codes_in, largest
 from sczoo.report.page.charts import Chart
 from sczoo.report.page.palette import GREY
 from sczoo.report.page.tables import Table
+from sczoo.report.paper import annotation, cosines, tracks
+from sczoo.report.views import ClusterView
+from sczoo.results.cache import output_key
 from sczoo_metrics.markers import TOP_MARKERS
 
 _TRACKS = (
@@ -71,86 +66,63 @@ KINDS = {
 
 @dataclass(frozen=True, eq=False)
 class RunFigures:
-    seen: Interpretation
-    maps: Maps
+    view: ClusterView
 
     @property
-    def title(self) -> str:
-        return self.seen.run.series.title
-
-    @property
-    def folder(self) -> str:
-        return f"{self.seen.run.dataset.name}/methods/{self.title}"
-
-    @cached_property
-    def embedding_file(self) -> Path | None:
-        return embedding_file_of(self.seen.run)
+    def seen(self) -> Interpretation:
+        return self.view.seen
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
         """By kind, those that apply."""
         return self._embedding_charts() | self._track_charts() | self._annotation_charts()
 
-    def gaps(self) -> list[str]:
-        """One line on each thing that this method's figures lack."""
-        seen, n_clusters = self.seen, len(self.seen.clusters)
-        lines = {
-            "The data has no gene names, so its markers are not shown.": (
-                not seen.run.dataset.record.has_gene_names
-            ),
-            "It gave no embedding, so it has no map or cosine figures of its own.": (
-                not self.embedding_file
-            ),
-            "It put all cells in one cluster, which has no markers.": n_clusters == 1,
-            f"Markers are tested for up to {MOST_TESTED_GROUPS:,} clusters, and it made "
-            f"{n_clusters:,}.": n_clusters > MOST_TESTED_GROUPS,
-            f"The figures name its {MOST_DRAWN_GROUPS} largest clusters, of {n_clusters:,}.": (
-                n_clusters > MOST_DRAWN_GROUPS
-            ),
-        }
-        return [line for line, applies in lines.items() if applies]
-
     def marker_table(self) -> list[Table]:
-        markers, reference = self.seen.markers, self.seen.reference
-        if markers is None or not reference.dataset.record.has_gene_names:
+        markers = self.seen.markers
+        if markers is None or not self.view.dataset.record.has_gene_names:
             return []
         frame = pd.DataFrame(
             {
                 "Cluster": markers["group"],
                 "Rank": markers.groupby("group").cumcount() + 1,
-                "Gene": [reference.gene_names[gene] for gene in markers["gene"]],
+                "Gene": markers["gene_name"],
                 "Wilcoxon score": markers["score"],
-                "Share expressing": markers["share"],
+                "Share expressing": markers["share_inside"],
                 "Log2 fold change": markers["log2_fold_change"],
             }
         )
-        title = f"Wilcoxon markers of {self.title}"
+        title = f"Wilcoxon markers of {self.view.title}"
         caption = (
             f"Each cluster's {TOP_MARKERS} genes with the highest score against all other cells."
         )
-        return [Table.from_frame(f"{self.folder}/markers", title, frame, caption)]
+        return [Table.from_frame(f"{self.view.folder}/markers", title, frame, caption)]
 
     def _chart(
         self, kind: str, size: tuple[float, float], draw: Callable[[Any], None], **options: Any
     ) -> dict[str, Chart]:
         run, (title, caption) = self.seen.run, KINDS[kind]
-        colours = [group.colour for group in self.seen.reference.types]
-        key = [output_name(run), run.dataset.record.labels_hash, colours]
-        name = f"{self.folder}/{kind}"
+        colours = [group.colour for group in self.view.types]
+        key = [output_key(run), run.dataset.record.labels_hash, colours]
+        name = f"{self.view.folder}/{kind}"
         return {kind: Chart(name, title, draw, size, caption, key, layout="none", **options)}
 
     def _embedding_charts(self) -> dict[str, Chart]:
-        if (file := self.embedding_file) is None:
+        if (file := embedding_file_of(self.view.run)) is None:
             return {}
         seen, cells = self.seen, sampled_cells(len(self.seen.labels))
-        clusters, types = largest(seen.clusters), largest(seen.reference.types)
+        clusters, types = largest(self.view.numbered), largest(self.view.types)
 
         def map_by(kind: str, labels: Any, groups: list[Group]) -> dict[str, Chart]:
             return self._chart(
                 kind,
-                embedding.map_size(groups),
-                lambda figure: embedding.draw_map(
-                    figure, self.maps.points(file), codes_in(labels, groups)[cells], groups
+                maps.map_size(maps.SQUARE, groups),
+                lambda figure: maps.draw_map(
+                    figure,
+                    self.view.maps.points(file),
+                    codes_in(labels, groups)[cells],
+                    groups,
+                    "t-SNE",
+                    maps.SQUARE,
                 ),
                 photographic=True,
             )
@@ -160,13 +132,13 @@ class RunFigures:
             | (map_by("tsne-types", seen.run.dataset.true_labels, types) if types else {})
             | self._chart(
                 "cosine-histogram",
-                embedding.HISTOGRAM_SIZE,
-                lambda figure: embedding.draw_histogram(figure, read_sample(file)),
+                cosines.HISTOGRAM_SIZE,
+                lambda figure: cosines.draw_histogram(figure, read_sample(file)),
             )
             | self._chart(
                 "cosine-heat-map",
-                embedding.SIMILARITY_SIZE,
-                lambda figure: embedding.draw_similarity(
+                cosines.SIMILARITY_SIZE,
+                lambda figure: cosines.draw_similarity(
                     figure, read_sample(file), codes_in(seen.labels, clusters)[cells], clusters
                 ),
                 photographic=True,
@@ -177,7 +149,7 @@ class RunFigures:
         seen, markers = self.seen, self.seen.markers
         if markers is None or not seen.run.dataset.record.has_gene_names:
             return {}
-        clusters, best = largest(seen.clusters), markers.groupby("group").head(10)
+        clusters, best = largest(self.view.numbered), markers.groupby("group").head(10)
         places, genes = pd.factorize(best["gene"])
 
         def chart(top: int) -> dict[str, Chart]:
@@ -186,8 +158,8 @@ class RunFigures:
                 tracks.tracks_size(len(clusters), top),
                 lambda figure: tracks.draw_tracks(
                     figure,
-                    expression_of(seen.run.dataset, genes.tolist()),
-                    [seen.reference.gene_names[gene] for gene in genes],
+                    self.view.expression.logs(genes.tolist()),
+                    self.view.expression.gene_names[genes].tolist(),
                     codes_in(seen.labels, clusters),
                     clusters,
                     best.assign(place=places).groupby("group")["place"].agg(list).to_dict(),
@@ -198,11 +170,11 @@ class RunFigures:
         return chart(3) | chart(10)
 
     def _annotation_charts(self) -> dict[str, Chart]:
-        seen, overlap, type_markers = self.seen, self.seen.overlap, self.seen.reference.markers
+        seen, overlap, type_markers = self.seen, self.seen.overlap, self.seen.type_markers
         if overlap is None or type_markers is None:
             return {}
-        clusters, types = largest(seen.clusters), largest(seen.reference.types)
-        rest = "unassigned" if len(types) == len(seen.reference.types) else "unassigned or other"
+        clusters, types = largest(self.view.numbered), largest(self.view.types)
+        rest = "unassigned" if len(types) == len(self.view.types) else "unassigned or other"
         rows = [*types, Group(rest, 0, GREY, "", "")]
 
         def draw_overlap(figure: Any) -> None:

@@ -1,4 +1,4 @@
-"""An embedding's map, and how alike its cells are.
+"""How alike the cells of an embedding are.
 
 `codes` hold each cell's place in `groups`, or -1 for a cell in none of them.
 """
@@ -12,55 +12,16 @@ from matplotlib.figure import FigureBase
 from sczoo.report.figures.layout import (
     Group,
     canvas,
-    draw_legend,
-    free_places,
-    legend_inches,
     place_axes,
     text_inches,
 )
-from sczoo.report.page.palette import GREY
 from sczoo_metrics.cosines import cosine_histogram, unit_rows
 
-MAP_INCHES = 3.4
 HISTOGRAM_SIZE = (4.2, 2.9)
 SIMILARITY_SIZE = (4.2, 3.5)
 SIMILARITY_BLOCKS = 160
 ALIKE = 0.9
 COSINE_COLOURS = LinearSegmentedColormap.from_list("cosine", ["#005F73", "#FFFFFF", "#BB3E03"])
-
-
-def map_size(groups: Sequence[Group]) -> tuple[float, float]:
-    return MAP_INCHES + 0.35 + legend_inches(groups), MAP_INCHES + 0.3
-
-
-def map_spots(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """Where the points lie on the canvas, and the area to draw each with."""
-    centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
-    spots = 0.13 + MAP_INCHES * (0.5 + centred / (np.ptp(points, axis=0).max() or 1))
-    return spots, float(np.clip(9000 / len(spots), 0.6, 22))
-
-
-def draw_map(
-    figure: FigureBase, points: np.ndarray, codes: np.ndarray, groups: Sequence[Group]
-) -> None:
-    page, (spots, area) = canvas(figure), map_spots(points)
-    colours = to_rgba_array([*(group.colour for group in groups), GREY])
-    page.scatter(*spots.T, s=area, c=colours[codes], linewidths=0, rasterized=len(spots) > 5000)
-
-    present = np.unique(codes[codes >= 0])
-    tags = [groups[code].tag for code in present]
-    anchors = np.array([central_spot(spots[codes == code]) for code in present])
-    widths = [text_inches([tag], 7) + 0.07 for tag in tags]
-    places = free_places(anchors, widths, (0, 0, MAP_INCHES + 0.25, MAP_INCHES + 0.25), anchors)
-    for code, tag, place in zip(present, tags, places, strict=True):
-        box = {"boxstyle": "round,pad=0.13", "fc": "#FFFFFFD0", "ec": colours[code], "lw": 0.8}
-        page.text(*place, tag, size=7, weight="bold", ha="center", va="center", bbox=box)
-    draw_legend(page, MAP_INCHES + 0.4, 0.2, groups)
-
-
-def central_spot(spots: np.ndarray) -> np.ndarray:
-    """A cell near the median, because the median itself may lie between two islands."""
-    return spots[np.abs(spots - np.median(spots, axis=0)).sum(axis=1).argmin()]
 
 
 def draw_histogram(figure: FigureBase, embedding: np.ndarray) -> None:

@@ -1,0 +1,1 @@
+"""What only reproduces a paper: the figures and the checklist of scCluBench."""
