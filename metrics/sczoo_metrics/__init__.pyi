@@ -17,5 +17,6 @@ from .cosines import cosine_histogram as cosine_histogram
 from .enrichment import marker_enrichment as marker_enrichment
 from .markers import GeneRanks as GeneRanks
 from .mixing import batch_mixing as batch_mixing
+from .purity import neighbour_purity as neighbour_purity
 from .reconstruction import reconstruction_scores as reconstruction_scores
 from .tradeoffs import pareto_front as pareto_front

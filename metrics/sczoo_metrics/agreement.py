@@ -145,3 +145,9 @@ def classification_scores(truth: ArrayLike, predicted: ArrayLike) -> dict[str, f
         "acc": float(right.sum() / table.counts.sum()),
         "f1": float(f1.sum() / len(table.types)),
     }
+
+
+def best_f1(is_of_type: ArrayLike, predicted: ArrayLike) -> float:
+    """The F1 of the cluster that matches one type best."""
+    clusters = pd.Series(np.asarray(is_of_type)).groupby(np.asarray(predicted))
+    return float((2 * clusters.sum() / (clusters.size() + clusters.sum().sum())).max())

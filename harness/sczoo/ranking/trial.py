@@ -1,26 +1,29 @@
 """Run one method on a suite, and set it against the reference."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
 from sczoo.errors import SczooError
-from sczoo.methods.discovery import find_method, list_methods
+from sczoo.methods.discovery import list_methods
 from sczoo.progress import Progress
 from sczoo.ranking.assessment import assess, board_of
 from sczoo.ranking.breakdown import K_GROUPS, with_k
 from sczoo.ranking.comparison_findings import MethodComparison
-from sczoo.ranking.reference import ReferenceResults, is_outdated, run_rows
-from sczoo.ranking.suites import Suite
+from sczoo.ranking.reference import KEY, ReferenceResults, is_outdated, of_suite
+from sczoo.ranking.suite_runs import Contender, SuiteRuns
+from sczoo.ranking.suites import Case, Suite
+from sczoo.records import CONSENSUS
 from sczoo.results.failures import build_error
-from sczoo.results.scoring import score_table
+from sczoo.results.runs import Run
 from sczoo.runner.dispatch import Outcome, carry_out
 from sczoo.runner.planner import PREPARING
 from sczoo.runner.preparing import make_plan
-from sczoo.runner.request import Request, select_methods
+from sczoo.runner.request import PANEL, Request, select_methods
 from sczoo.wording import listing
+from sczoo_datasets import Dataset
 from sczoo_datasets.errors import unknown_name
 
 DEFAULT_OUT = Path("results/compare")
@@ -81,36 +84,19 @@ def compare(
     chosen = stored.suite(suite)
     if fixed := options.keys() & FIXED_BY_SUITE:
         raise SczooError(f"The suite decides {listing(sorted(fixed))}, so that scores compare.")
-    if "," in method:
+    if "," in method or method.casefold() in ("all", PANEL, CONSENSUS):
         raise SczooError(f"Name one method to compare with the reference, not '{method}'.")
+    if chosen.time_limit and options.get("threads", 1) != 1:
+        raise SczooError(f"Every run of {chosen.name} has one thread, so that times compare.")
     options.setdefault("out", DEFAULT_OUT)
     request = Request(methods=[method], data=chosen.datasets, **options)
-    found = find_method(method.partition("@")[0], list_methods(request.methods_dirs))
-    select_methods(request)  # A misspelt variant or parameter is refused before any download.
+    # A misspelt variant or parameter is refused before any download.
+    found = select_methods(request)[0].method
     rivals = _rivals(stored, chosen, k, request)
-    datasets = []
-    for name in chosen.datasets:
-        progress.working(PREPARING, name)
-        datasets.append(stored.prepare(chosen, name))
-    plan = make_plan(replace(request, data=datasets), _PlanningProgress(progress, chosen))
-    for series in plan.series:
-        if series.skipped == "unavailable":
-            raise SczooError(f"{series.title} is unavailable: {series.cause}")
-        if series.dataset not in chosen.datasets:
-            raise SczooError(
-                f"{request.out} holds other data under the name of one of the suite's datasets. "
-                "Give another --out."
-            )
-    outcome = carry_out(plan, progress, max_jobs=request.jobs)
-
-    title = plan.series[0].title
-    for run in outcome.failures:
-        if run.status == "build-failed":
-            raise SczooError(f"{title} was not built, so it has no place. {build_error(run)}")
-    own = run_rows(outcome.runs, found).assign(method=title, outdated=False)
+    outcome, own = _run(stored, chosen, Contender.of(found), request, progress)
+    title = own["method"].iloc[0]
     rivals, notes = _without_itself(rivals, own)
-    scores = score_table(outcome.runs)
-    if known := scores.loc[scores["designed_on"], "dataset"].nunique():
+    if known := own.loc[own["designed_on"], "dataset"].nunique():
         notes.append(
             f"{title} was designed on the labels of {known} of these datasets, which flatters it."
         )
@@ -120,7 +106,41 @@ def compare(
         expected = [name for name in chosen.methods if name not in left_out]
         chosen = chosen.model_copy(update={"methods": expected})
     runs = pd.concat([rivals, own], ignore_index=True)
-    return CompareOutcome(outcome, assess(title, runs, chosen, stored.pins(), notes))
+    return CompareOutcome(outcome, assess(title, runs, chosen, stored.pins(chosen), notes))
+
+
+def _run(
+    stored: ReferenceResults, suite: Suite, method: Contender, request: Request, progress: Progress
+) -> tuple[Outcome, pd.DataFrame]:
+    """The method's runs, and their rows."""
+    outcomes: list[Outcome] = []
+
+    def prepare(case: Case) -> Dataset:
+        progress.working(PREPARING, case.name)
+        return stored.prepare(case)
+
+    def run(part: Request) -> list[Run]:
+        plan = make_plan(part, _PlanningProgress(progress, suite))
+        for series in plan.series:
+            if series.skipped == "unavailable":
+                raise SczooError(f"{series.title} is unavailable: {series.cause}")
+        outcomes.append(carry_out(plan, progress))
+        for failed in outcomes[-1].failures:
+            if failed.status == "build-failed":
+                title = failed.series.title
+                raise SczooError(
+                    f"{title} was not built, so it has no place. {build_error(failed)}"
+                )
+        return outcomes[-1].runs
+
+    rows = pd.concat(SuiteRuns(suite, method, request, prepare, run).rows(suite.cases))
+    if not outcomes:
+        raise SczooError(f"{method.title} applies to no dataset of {suite.name}.")
+    runs = [made for outcome in outcomes for made in outcome.runs]
+    failures = [failed for outcome in outcomes for failed in outcome.failures]
+    # A method that is not told k has the same run under several cases.
+    rows = rows.drop_duplicates(KEY).assign(method=runs[0].series.title, outdated=False)
+    return Outcome(outcomes[-1].results, runs, failures), of_suite(rows, suite)
 
 
 def _rivals(

@@ -1,5 +1,6 @@
 """Score stored runs against the true labels, and summarise the scores over seeds."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,17 +15,17 @@ from sczoo.results.inputs import checked_training
 from sczoo.results.runs import Run
 
 # Raise this when a metric's definition changes; cached scores are then computed again.
-METRICS_VERSION = 1
+METRICS_VERSION = 2
 METRICS = ["acc", "nmi", "ari", "f1"]
 SERIES_KEY = ["dataset", "task", "method", "variant"]
 COLUMNS = [
     *("dataset", "dataset_hash", "task", "method", "variant", "labelling", "seed", "status"),
     *("n_cells", "n_clusters_given", "n_clusters", *METRICS, "seconds", "peak_mb", "run_id"),
     *("family", "n_scored", "cpu_seconds", "threads", "device", "runtime", "isolated", "emulated"),
-    *("image", "parents", "designed_on", "cause", "shared_gpu"),
+    *("image", "parents", "designed_on", "cause", "shared_gpu", "neighbour_purity"),
 ]
 WHOLE_NUMBERS = ["seed", "n_cells", "n_clusters_given", "n_clusters", "n_scored", "threads"]
-FRACTIONS = [*METRICS, "seconds", "peak_mb", "cpu_seconds"]
+FRACTIONS = [*METRICS, "neighbour_purity", "seconds", "peak_mb", "cpu_seconds"]
 # A `scores.csv` of an earlier release may lack one of these.
 MARKS = ["emulated", "designed_on", "shared_gpu"]
 
@@ -88,10 +89,14 @@ def _score(run: Run) -> list[dict[str, Any]]:
         if run.series.task == "classify"
         else sczoo_metrics.clustering_scores
     )
+    labels, of_run = run.labels(), {"n_scored": len(truth), "neighbour_purity": math.nan}
+    if len(truth) and (embedding := run.embedding()) is not None:
+        scored = embedding[labels.index.get_indexer(truth.index)]
+        of_run["neighbour_purity"] = sczoo_metrics.neighbour_purity(scored, truth)
     return [
-        {"labelling": name, "n_clusters": predicted.nunique(), "n_scored": len(truth)}
+        {"labelling": name, "n_clusters": predicted.nunique(), **of_run}
         | (score(truth, predicted[truth.index]) if len(truth) else {})
-        for name, predicted in run.labels().items()
+        for name, predicted in labels.items()
     ]
 
 

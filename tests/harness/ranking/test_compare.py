@@ -22,10 +22,12 @@ methods = ["one-cluster", "random", "harmony", "pca"]
 """
 
 
-def fill(folder, *options):
+def fill(folder, *options, code=0):
     arguments = ["--reference", folder, "--runtime", "local", "--out", folder / "runs", *options]
-    result = CliRunner().invoke(fill_reference.main, list(map(str, arguments)))
-    assert result.exit_code == 0, result.output
+    result = CliRunner().invoke(
+        fill_reference.main, list(map(str, arguments)), catch_exceptions=False
+    )
+    assert result.exit_code == code, result.output
     return result.output
 
 
@@ -102,6 +104,7 @@ def test_a_method_that_crashes_is_last_and_meets_its_own_earlier_version(folder,
     [
         ("datasets.csv", "labels_hash"),
         ("datasets.csv", "dataset_hash"),
+        ("datasets.csv", "input_hash"),
         ("runs.csv", "dataset_hash"),
     ],
 )
@@ -137,7 +140,7 @@ def test_filling_makes_only_the_runs_that_are_lacking_or_outdated(folder):
     assert "Runs:" not in fill(folder, "--method", "one-cluster,random,harmony", "--seeds", 1)
     assert "pca lacks 1 run" in fill(folder, "--dry-run")
 
-    change(folder / "runs.csv", "source_hash", "earlier", method="one-cluster")
+    change(folder / "runs.csv", "fingerprint", "earlier", method="one-cluster")
     assert is_outdated(reference.runs(), sczoo.list_methods()).tolist() == [False, True, False]
     assert "Runs: 1 to make" in fill(folder, "--method", "one-cluster", "--seeds", 1)
     assert not is_outdated(reference.runs(), sczoo.list_methods()).any()
@@ -147,7 +150,8 @@ def test_filling_makes_only_the_runs_that_are_lacking_or_outdated(folder):
     assert "random lacks 1 run" in fill(folder, "--dry-run", "--seeds", 1, "--retry")
 
     assert "Runs: 1 to make" in fill(folder, "--method", "random", "--seeds", 2)
-    first, second = (reference.labels("random", "pbmc68k-small", seed) for seed in (0, 1))
+    quick = reference.suite("quick")
+    first, second = (reference.labels(quick, "random", "pbmc68k-small", seed) for seed in (0, 1))
     assert len(first) == 60
     assert (first != second).any()
 
@@ -155,11 +159,72 @@ def test_filling_makes_only_the_runs_that_are_lacking_or_outdated(folder):
 def test_a_merge_takes_new_rows_and_never_an_outdated_one_for_a_current_one(
     folder, filled, tmp_path
 ):
-    change(folder / "runs.csv", "source_hash", "earlier", method="random")
+    change(folder / "runs.csv", "fingerprint", "earlier", method="random")
     empty = tmp_path / "empty"
     empty.mkdir()
-    shutil.copy(folder / "datasets.csv", empty)
+    shutil.copy(folder / "suites.toml", empty)
     taken = [fill(empty, "--merge", other) for other in (folder, filled, folder)]
     assert taken == ["Took 3 runs.\n", "Took 1 run.\n", "Took 0 runs.\n"]
     for name in ("runs.csv", "labels/random.csv"):
         assert (empty / name).read_text() == (filled / name).read_text()
+
+
+def test_an_edit_that_changes_no_output_keeps_its_rows_and_any_other_does_not(folder, tmp_path):
+    script = shutil.copytree(REPOSITORY / "methods/random", tmp_path / "methods/twin")
+    script /= "random_labels.py"
+    (folder / "suites.toml").write_text(SUITES.replace("pca", "twin"))
+    options = ["--methods-dir", tmp_path / "methods"]
+    fill(folder, *options, "--method", "twin", "--seeds", 2)
+    reference = ReferenceResults(folder)
+
+    def outdated_after(old, new):
+        script.write_text(script.read_text().replace(old, new))
+        return is_outdated(reference.runs(), sczoo.list_methods([tmp_path / "methods"])).sum()
+
+    assert outdated_after("def main", "# A comment.\ndef main") == 0
+    assert outdated_after("(run.seed)", "(0 + run.seed)") == 2
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("reference_filler.SAMPLE_RUNS", 1)
+        said = fill(folder, *options, "--carry", "twin")
+    assert "1 run gave the same outputs again, which carries over 2 rows" in said
+    assert outdated_after("", "") == 0
+
+    assert outdated_after("(0 + run.seed)", "(7 + run.seed)") == 2
+    assert "no longer gives the same labels" in fill(folder, *options, "--carry", "twin", code=1)
+    assert outdated_after("", "") == 2
+
+
+def test_other_staged_content_outdates_the_rows_of_its_dataset(folder):
+    for file in ("datasets.csv", "runs.csv"):
+        change(folder / file, "input_hash", "with other gene names", dataset="pbmc68k-small")
+    assert "Runs: 1 to make" in fill(folder, "--method", "random", "--seeds", 1)
+    outdated = is_outdated(ReferenceResults(folder).runs(), sczoo.list_methods())
+    assert outdated.tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({}, "is not a reference folder: it has no suites.toml"),
+        ({"suites.toml": "[quick"}, "is not valid TOML"),
+        ({"suites.toml": "title = 'mine'"}, "'title' stands outside a suite"),
+        ({"suites.toml": SUITES, "runs.csv": "a,b\n1,2\n"}, "it has no 'method'"),
+    ],
+)
+def test_a_folder_that_is_no_reference_is_said_to_be_none(tmp_path, files, cause):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert cause in cli("compare", "random", "--reference", tmp_path, fails=True)
+
+
+def test_a_folder_of_the_first_layout_opens_and_can_be_filled_further(tmp_path):
+    folder = shutil.copytree(REPOSITORY / "tests/fixtures/first_reference", tmp_path / "reference")
+    written, reference = pd.read_csv(folder / "runs.csv"), ReferenceResults(folder)
+    quick = reference.suite("quick")
+    stored = pd.read_csv(folder / "labels/random.csv")["labels"][0]
+    for _ in ("before", "after"):
+        runs = reference.runs(quick).merge(written, on=["method", "seed"])
+        assert runs["ari_x"].tolist() == written["ari"].tolist()
+        assert " ".join(map(str, reference.labels(quick, "random", "pbmc68k-small"))) == stored
+        fill(folder, "--method", "one-cluster", "--seeds", 2)
+    assert reference.runs(quick)["seed"].tolist() == [0, 1, 0]

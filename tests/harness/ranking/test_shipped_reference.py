@@ -8,8 +8,10 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import sczoo
+from reference_filler import Filler
 from sczoo.ranking.assessment import assess, board_of
 from sczoo.ranking.reference import ReferenceResults
+from sczoo.ranking.suite_runs import MOST_LABELS
 from support import REPOSITORY
 
 SHIPPED = ReferenceResults()
@@ -40,18 +42,31 @@ def test_a_copy_of_a_methods_rows_cannot_be_told_from_it(runs):
 
 def test_each_finished_run_has_its_labels_and_its_origin():
     finished = SHIPPED.runs().query("status == 'ok'")
-    assert (finished[["processor", "source_hash", "run_id"]] != "").all(axis=None)
-    assert finished["n_cells"].eq(finished["dataset"].map(SHIPPED.pins()["cells"])).all()
-    for method, own in finished.groupby("method"):
-        stored = pd.read_csv(SHIPPED.folder / f"labels/{method}.csv").dropna()
-        sizes = stored.set_index(["dataset", "seed"])["labels"].str.count(" ") + 1
-        assert sizes.to_dict() == own.set_index(["dataset", "seed"])["n_cells"].to_dict()
+    assert (finished[["processor", "fingerprint", "input_hash", "run_id"]] != "").all(axis=None)
+    pinned = finished.merge(SHIPPED.pins().reset_index(), on=["dataset", "cut"])
+    assert pinned["cells"].tolist() == finished["n_cells"].tolist()
+    small = SHIPPED.with_labels(finished[finished["n_cells"] <= MOST_LABELS])
+    assert (small["labels"].str.count(" ") + 1).tolist() == small["n_cells"].tolist()
+
+
+def test_no_row_is_outdated():
+    filler = Filler(SHIPPED, sczoo.list_methods(), {}, sczoo.Progress())
+    rows = SHIPPED.runs()
+    edited = ",".join(rows.loc[filler.is_outdated(rows), "method"].unique())
+    assert not edited, f'Try `make reference ARGS="--carry {edited}"`, or fill them again.'
+
+
+@pytest.mark.slow
+def test_every_dataset_is_staged_as_its_runs_had_it(originals):
+    cases = {case.name: case for suite in SHIPPED.suites.values() for case in suite.cases}
+    for case in cases.values():
+        assert len(SHIPPED.prepare(case).cells) >= 200
 
 
 def test_the_stored_labels_give_the_stored_scores(originals, runs):
-    truth = SHIPPED.prepare(QUICK, "camp").cells["label"]
+    truth = SHIPPED.prepare(QUICK.cases[QUICK.datasets.index("camp")]).cells["label"]
     for run in runs.query("dataset == 'camp' and status == 'ok'").itertuples():
-        labels = SHIPPED.labels(run.method, "camp", run.seed)
+        labels = SHIPPED.labels(QUICK, run.method, "camp", run.seed)
         assert adjusted_rand_score(truth, labels) == pytest.approx(run.ari, abs=1e-6)
 
 

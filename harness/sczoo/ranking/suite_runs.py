@@ -1,0 +1,140 @@
+"""Run a method on a suite's cases, told what the suite tells, and make rows of the reference."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from sczoo.contract import MAIN_LABELLING
+from sczoo.methods.discovery import Method
+from sczoo.methods.fingerprint import fingerprint
+from sczoo.methods.manifest import Use
+from sczoo.ranking.reference import RUN_COLUMNS, SCORES, is_failure, typed
+from sczoo.ranking.suites import Case, Suite
+from sczoo.results.runs import Run
+from sczoo.results.scoring import score_table
+from sczoo.runner.request import Request
+from sczoo_datasets import Dataset
+from sczoo_datasets.catalogue import find_entry
+from sczoo_metrics import batch_mixing
+from sczoo_metrics.agreement import best_f1
+
+WRONG_K = {"half": 0.5, "twice": 2}
+# The labels of larger runs would be most of the reference's size.
+MOST_LABELS = 10_000
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A method or a variant of it, under its name in the reference."""
+
+    title: str
+    fingerprint: str
+    family: str
+    batch: Use
+    n_clusters: Use
+
+    @classmethod
+    def of(cls, method: Method, variant: str = "") -> "Contender":
+        manifest, title = method.manifest, "@".join(filter(None, [method.name, variant]))
+        version = fingerprint(method, variant)
+        return cls(title, version, manifest.family, manifest.batch, manifest.n_clusters)
+
+
+@dataclass(frozen=True)
+class SuiteRuns:
+    """`request` has the method and the options, and `run` carries out one that has the data too."""
+
+    suite: Suite
+    contender: Contender
+    request: Request
+    prepare: Callable[[Case], Dataset]
+    run: Callable[[Request], Sequence[Run]]
+
+    def rows(self, cases: Sequence[Case]) -> Iterator[pd.DataFrame]:
+        """The rows of each request in turn, with their labels."""
+        for _, group in groupby(cases, self._shared_by_request):
+            datasets = {case: self.prepare(case) for case in group}
+            first = next(iter(datasets))
+            if first.k == "withheld" and self.contender.n_clusters == "required":
+                rows = self._ruled_out(datasets)
+            else:
+                rows = self._scored(self.run(self._request(first, datasets)), list(datasets))
+            yield rows
+            if self.suite.time_limit and is_failure(rows).any():
+                return
+
+    def _shared_by_request(self, case: Case) -> str:
+        return case.name if self.suite.time_limit or case.k in WRONG_K else case.k
+
+    def _request(self, first: Case, datasets: dict[Case, Dataset]) -> Request:
+        data, takes_k = list(datasets.values()), self.contender.n_clusters != "unused"
+        if not self.suite.batch and self.contender.batch != "unused":
+            data = [replace(d, cells=d.cells.drop(columns="batch", errors="ignore")) for d in data]
+        factor = WRONG_K.get(first.k) if takes_k else None
+        return replace(
+            self.request,
+            data=data,
+            n_clusters=math.ceil(factor * data[0].cells["label"].nunique()) if factor else None,
+            n_clusters_from_labels=takes_k and first.k == "exact",
+            timeout=self.request.timeout or self.suite.time_limit,
+        )
+
+    def _key(self, case: Case) -> dict[str, object]:
+        contender, told = self.contender, "given" if self.suite.batch else "withheld"
+        return {
+            "method": contender.title,
+            "dataset": case.dataset,
+            "cut": case.cut,
+            "batch": told if contender.batch != "unused" and find_entry(case.source).batch else "",
+            "k": "" if contender.n_clusters == "unused" else case.k,
+            "fingerprint": contender.fingerprint,
+            "family": contender.family,
+        }
+
+    def _ruled_out(self, datasets: dict[Case, Dataset]) -> pd.DataFrame:
+        same = {"status": "not-applicable", "task": "cluster", "labelling": MAIN_LABELLING}
+        same["cause"] = "It needs the number of clusters, which is what is asked for here."
+        rows = [
+            self._key(case) | same | {"seed": seed, "dataset_hash": dataset.content_hash}
+            for case, dataset in datasets.items()
+            for seed in range(self.request.seeds)
+        ]
+        return typed(pd.DataFrame(rows), [*RUN_COLUMNS, "labels"])
+
+    def _scored(self, runs: Sequence[Run], cases: list[Case]) -> pd.DataFrame:
+        by_name, rows = {case.name: case for case in cases}, []
+        for run in runs:
+            case = by_name[run.dataset.record.preparation["case"]]
+            for row in score_table([run]).query("labelling == @MAIN_LABELLING").to_dict("records"):
+                row |= self._key(case) | _origin(run)
+                if row["status"] == "ok":
+                    row |= _outputs(run, case)
+                if row["cpu_seconds"] > (limit := self.suite.time_limit or math.inf):
+                    row |= dict.fromkeys([*SCORES, "n_clusters", "labels"])
+                    row |= {"status": "timeout", "cause": f"It needs over {limit} CPU seconds."}
+                rows.append(row)
+        return typed(pd.DataFrame(rows), [*RUN_COLUMNS, "labels"])
+
+
+def _origin(run: Run) -> dict[str, object]:
+    hardware = run.attempt.hardware if run.attempt else {}
+    processor = hardware.get("gpu") or hardware.get("cpu")
+    return {"processor": processor, "input_hash": run.dataset.record.input_hash}
+
+
+def _outputs(run: Run, case: Case) -> dict[str, object]:
+    """What `scores.csv` does not say of a finished run."""
+    cells, embedding, clusters = run.dataset.cells, run.embedding(), run.labels()[MAIN_LABELLING]
+    found: dict[str, object] = {"dimensions": 0 if embedding is None else embedding.shape[1]}
+    if embedding is not None and "batch" in cells:
+        found["mixing"] = batch_mixing(embedding, cells["label"], cells["batch"])
+    if case.rare:
+        found["rare_f1"] = best_f1(cells["label"].isin([case.rare[0]]), clusters)
+    if len(cells) <= MOST_LABELS:
+        codes, _ = pd.factorize(clusters.iloc[np.argsort(cells["source_row"].to_numpy())])
+        found["labels"] = " ".join(map(str, codes))
+    return found
