@@ -7,32 +7,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sczoo_datasets.batches import batch_columns, combine, refuse_names_of_cells
 from sczoo_datasets.contents import MAX_NUMERIC_LEVELS
 from sczoo_datasets.dataset import KEPT, DataOptions
-from sczoo_datasets.errors import DatasetError, unknown_name
+from sczoo_datasets.errors import DatasetError, listing, unknown_name
 from sczoo_datasets.joining import join_file
 from sczoo_datasets.labels import (
     choose_labels,
     doubts_about,
     label_candidates,
+    label_column,
     match_column,
+    means_none,
     require_column,
     tidy_labels,
+    true_labels,
     usual_column,
 )
 from sczoo_datasets.names import make_unique
 from sczoo_datasets.sample import Sample
 
-NO_LABELS = "none"
+# Exports put this before the names of their own columns.
+RESULT_PREFIX = "sczoo_"
 FILE_NAME = re.compile(r"(?i)\.(csv|tsv|txt|gz|xlsx?)$")
 
 
 def describe_cells(
-    sample: Sample, options: DataOptions, name: str = ""
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The table of `Dataset.cells` before filtering, and a record of where it came from.
+    sample: Sample, options: DataOptions, name: str, *, as_in_paper: bool
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
+    """`Dataset.cells` before filtering, all columns but the labels, and a record of their sources.
 
-    The dataset's `name` tells its rows from those of other samples in a label file.
+    The dataset's `name` tells its rows from those of other samples in a label file. With
+    `as_in_paper`, a label such as `unknown` is a type like any other.
     """
     table = sample.cells
     original = np.array([n or f"cell-{i + 1}" for i, n in enumerate(table.index)], dtype=object)
@@ -66,26 +72,27 @@ def describe_cells(
         table = table.assign(**{c: joined[c].to_numpy() for c in joined if c not in table})
     elif label_source := _label_column(table, options):
         labels = tidy_labels(table[label_source])
-        # CELLxGENE's schema requires a type for every cell, and prescribes this word for none.
-        if f"{label_source}_ontology_term_id" in table and (labels == "unknown").any():
-            labels = labels.where(labels != "unknown", None)
-            notes.append("CELLxGENE's placeholder 'unknown' is taken as no label.")
     if label_source:
+        named, labels = labels, labels if as_in_paper else true_labels(labels)
         if labels.isna().all():
             raise DatasetError(f"No cell has a label in {label_source}.")
+        if words := sorted(named[labels.isna()].dropna().unique()):
+            notes.append(f"Took {listing(map(repr, words))} for no label.")
         cells["label"] = pd.Series(labels.to_numpy(), dtype=object)
         notes += doubts_about(labels)
+    truth = [labels.name] if label_source else []
 
-    batch_source = require_column(table, options.batch, "batch") if options.batch else pooled_by
+    columns = batch_columns(table, options.batch, pooled_by)
+    if label_source in columns:
+        raise DatasetError(
+            f"'{label_source}' cannot be both the labels and the batch: methods see the batch."
+        )
+    batch_source = ",".join(columns) or None
     if batch_source:
-        if batch_source == label_source:
-            raise DatasetError(
-                f"'{batch_source}' cannot be both the labels and the batch: methods see the batch."
-            )
-        batches = table[batch_source].to_numpy()
-        if unknown := int((batches == "").sum()):
-            notes.append(f"{unknown:,} cells have no batch; they form one, called 'unknown'.")
-        cells["batch"] = np.where(batches == "", "unknown", batches)
+        cells["batch"], about_batches = combine(table[columns])
+        notes += about_batches
+        if batch_source != pooled_by:
+            refuse_names_of_cells(cells["batch"].to_numpy(), batch_source)
     for wanted in options.keep:
         column = _column_to_keep(table, wanted)
         values = table[column].to_numpy()
@@ -97,28 +104,36 @@ def describe_cells(
         "label_candidates": label_candidates(sample.cells),
         "notes": notes,
     }
-    return cells, record
+    return cells, table.drop(columns=truth, errors="ignore"), record
 
 
 def _column_to_keep(table: pd.DataFrame, wanted: str) -> str:
-    if column := match_column(table.columns, wanted):
-        return column
-    raise DatasetError(
-        f"--keep: {unknown_name('column', wanted, table.columns)} A column with over "
-        f"{MAX_NUMERIC_LEVELS:,} different decimal numbers is not read."
-    )
+    column = match_column(table.columns, wanted)
+    if column is None:
+        raise DatasetError(
+            f"--keep: {unknown_name('column', wanted, table.columns)} A column with over "
+            f"{MAX_NUMERIC_LEVELS:,} different decimal numbers is not read."
+        )
+    if column.startswith(RESULT_PREFIX):
+        raise DatasetError(
+            f"--keep {column}: names that start with {RESULT_PREFIX} are for this run's own "
+            "results. Rename the column, or add the results to your file with "
+            "`sczoo export --onto`."
+        )
+    return column
 
 
 def _is_file(labels: str, table: pd.DataFrame) -> bool:
-    if match_column(table.columns, labels):
+    if label_column(table.columns, labels):
         return False
-    return Path(labels).expanduser().is_file() or bool(FILE_NAME.search(labels))
+    path = Path(labels).expanduser()
+    return (path.exists() and not path.is_dir()) or bool(FILE_NAME.search(labels))
 
 
 def _label_column(table: pd.DataFrame, options: DataOptions) -> str | None:
     wanted = options.labels or options.label_column
     if wanted is None:
         return usual_column(table)
-    if wanted.casefold() == NO_LABELS and wanted not in table:
+    if means_none(wanted, table.columns):
         return None
-    return require_column(table, wanted, "label")
+    return label_column(table.columns, wanted) or require_column(table, wanted, "label")

@@ -12,6 +12,7 @@ from sczoo_datasets.quality import QualityOptions
 
 Values = Literal["counts", "normalized", "log", "scaled"]
 Orientation = Literal["cells-by-genes", "genes-by-cells"]
+UnsharedGenes = Literal["zero", "drop"]
 KEPT = "kept:"
 # A column of numbers with no more values than this, such as a day or a donor, names groups.
 MOST_NUMBERED_GROUPS = 60
@@ -24,13 +25,15 @@ class DataOptions(QualityOptions):
     Attributes:
         labels: the column, or the file, with the true cell types; `none` for no labels.
         label_column: the column to take from a label file that has several.
-        batch: the column that says which sample a cell is from.
+        batch: the column that says which sample a cell is from, or several between commas, each
+            combination of which is then a batch; `none` for no batch in a folder of samples.
         keep: further columns to carry to the report and the export, but never to a method.
         slot: the matrix to take from a file that has several, such as `layers/counts`.
         values: what the numbers are.
         orientation: whether the rows of a table are cells or genes.
         decimal: the decimal mark of a table.
         member: the file to take from an archive, or the object from an R file.
+        unshared_genes: `zero` or `drop`, for the genes that only some samples of a folder list.
         species: such as `human` or `mouse`.
         max_cells: keep at most this many cells, drawn with a fixed seed after all filters.
     """
@@ -45,6 +48,7 @@ class DataOptions(QualityOptions):
     decimal: Literal[".", ","] | None = None
     species: str | None = None
     member: str | None = None
+    unshared_genes: UnsharedGenes | None = None
     max_cells: int | None = None
 
     def __post_init__(self) -> None:
@@ -58,6 +62,7 @@ class DataOptions(QualityOptions):
             ("values", get_args(Values)),
             ("orientation", get_args(Orientation)),
             ("decimal", (".", ",")),
+            ("unshared_genes", get_args(UnsharedGenes)),
         ]:
             if (chosen := getattr(self, name)) not in (None, *known):
                 raise DatasetError(unknown_name(f"choice of {name}", str(chosen), known))

@@ -1,12 +1,10 @@
 """Find a published file by its checksum: in the cache, in a mirror, or by download."""
 
 import hashlib
-import io
 import logging
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
@@ -18,22 +16,12 @@ from sczoo_datasets.streams import read_head
 
 ATTEMPTS = 3
 TIMEOUT_SECONDS = 30
+LONGEST_WAIT_SECONDS = 300
 PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 class _LastingError(Exception):
     """A fault that another attempt would meet too. pooch tries again after any ValueError."""
-
-
-class _LimitedFile(io.FileIO):
-    def __init__(self, path: Path, limit: int) -> None:
-        super().__init__(path, "w")
-        self.limit = limit
-
-    def write(self, block: Any) -> int:
-        if self.tell() + len(block) > self.limit:
-            raise _LastingError(f"The server sent more than {format_bytes(self.limit)}.")
-        return super().write(block)
 
 
 def matches(path: Path, file: RemoteFile) -> bool:
@@ -77,23 +65,47 @@ def obtain(file: RemoteFile) -> Path:
     return target
 
 
+def _transfer(file: RemoteFile, partial: Path) -> None:
+    """urllib3 asks a busy server again, when it says to. pooch repeats a transfer that broke."""
+    import requests
+    from tqdm import tqdm
+    from urllib3 import Retry
+
+    retry = Retry(
+        total=ATTEMPTS - 1,
+        connect=0,
+        read=0,
+        status_forcelist=PASSING_STATUSES,
+        backoff_factor=1,
+        retry_after_max=LONGEST_WAIT_SECONDS,
+        raise_on_status=False,
+    )
+    limit = max(file.size, 2**20) if file.size else MAX_EXPANDED_BYTES
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+        response = session.get(file.url, stream=True, timeout=TIMEOUT_SECONDS)
+        if not response.ok:
+            raise _LastingError(f"The server answered {response.status_code} {response.reason}.")
+        size = int(response.headers.get("Content-Length", 0))
+        progress = tqdm(total=size, unit="B", unit_scale=True, disable=None)
+        with partial.open("wb") as stream, progress:
+            for block in response.iter_content(2**18):
+                if stream.tell() + len(block) > limit:
+                    raise _LastingError(f"The server sent more than {format_bytes(limit)}.")
+                progress.update(stream.write(block))
+
+
 def _download(file: RemoteFile, target: Path) -> None:
     # Most commands download nothing, and should not wait for these imports.
     import pooch
     import requests
 
-    def transfer(url: str, scratch: str, _: pooch.Pooch) -> None:
+    def transfer(_url: str, scratch: str, _store: pooch.Pooch) -> None:
         partial = Path(scratch)
         partial.unlink()  # pooch made it private, and a cache may be shared.
-        download = pooch.HTTPDownloader(sys.stderr.isatty(), 2**18, timeout=TIMEOUT_SECONDS)
-        limit = max(file.size, 2**20) if file.size else MAX_EXPANDED_BYTES
         try:
-            with _LimitedFile(partial, limit) as stream:
-                download(url, stream, None)
-        except requests.HTTPError as error:
-            status, reason = error.response.status_code, error.response.reason
-            kind = DatasetError if status in PASSING_STATUSES else _LastingError
-            raise kind(f"The server answered {status} {reason}.") from error
+            _transfer(file, partial)
         except requests.RequestException as error:
             raise DatasetError(f"The connection failed ({type(error).__name__}).") from error
         _verify(file, partial)

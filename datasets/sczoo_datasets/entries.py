@@ -12,9 +12,10 @@ from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.downloads import download_path, matches, obtain
 from sczoo_datasets.errors import DatasetError, reading
 from sczoo_datasets.labels import match_column, tidy_labels, usual_column
+from sczoo_datasets.layouts import XENIUM_CELLS
 from sczoo_datasets.loading import load_sample
 from sczoo_datasets.readers.embedded import read_embedded
-from sczoo_datasets.readers.tenx_folders import add_xenium_cells
+from sczoo_datasets.readers.places import add_places
 from sczoo_datasets.sample import Sample, choose_sample
 
 # Table 5 prints two decimals, some of them cut rather than rounded.
@@ -57,7 +58,7 @@ def _read_files(entry: Entry, options: DataOptions) -> Sample:
     matrix, *xenium_cells = paths.values()
     sample = load_sample(matrix, options)
     for path in xenium_cells:
-        sample = add_xenium_cells(sample, path)
+        sample = add_places(sample, path, XENIUM_CELLS)
     return sample
 
 

@@ -61,6 +61,9 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
 def reading(path: Path | str) -> Iterator[None]:
     """Name the file in every refusal, and turn a library's complaint about it into one."""
     try:
+        # Opening a pipe waits for a writer, and no reader here takes its file in one pass.
+        if (file := Path(path)).exists() and not (file.is_file() or file.is_dir()):
+            raise DatasetError("It is a pipe or a device, not a file. Save its content as a file.")
         yield
     except FileError:
         raise

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sczoo_datasets.atomic import delivering
 from sczoo_datasets.catalogue import find_entry
 from sczoo_datasets.dataset import DataOptions, Dataset
 from sczoo_datasets.entries import supply
@@ -28,5 +29,6 @@ def fetch(name: str, *, file: str | Path | None = None, h5ad: str | Path | None 
         from sczoo_datasets.writing import to_anndata, write_h5ad
 
         with_batch = prepare(entry.name, DataOptions(batch=entry.batch)) if entry.batch else dataset
-        write_h5ad(to_anndata(with_batch), Path(h5ad))
+        with delivering(Path(h5ad)) as partial:
+            write_h5ad(to_anndata(with_batch), partial)
     return dataset

@@ -1,5 +1,7 @@
 """Drop cells and genes once, for all methods: empty ones, droplets, and what the user asks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -13,6 +15,25 @@ from sczoo_datasets.sample import Sample
 # A whole transcriptome in which the median barcode has next to no genes was never filtered.
 WHOLE_TRANSCRIPTOME_GENES = 15_000
 DROPLET_MEDIAN_GENES = 50
+# Up to this share of the cells go for lack of coordinates. Past it, the coordinates go.
+MOST_UNPLACED = 0.1
+
+
+def _unplaced(sample: Sample) -> np.ndarray:
+    """Which cells have counts and lack coordinates, in data that has some."""
+    if sample.spatial is None:
+        return np.zeros(len(sample.cells), dtype=bool)
+    return (np.diff(sample.matrix.indptr) > 0) & ~np.isfinite(sample.spatial).all(axis=1)
+
+
+def without_patchy_places(sample: Sample) -> Sample:
+    unplaced, cells = _unplaced(sample).sum(), np.count_nonzero(np.diff(sample.matrix.indptr))
+    if unplaced <= MOST_UNPLACED * cells:
+        return sample
+    return replace(sample, spatial=None).with_notes(
+        f"Left out the coordinates, because {unplaced:,} of {cells:,} cells have none. "
+        "For spatial methods, give only the cells that have them."
+    )
 
 
 def _are_droplets(sample: Sample, detected: np.ndarray) -> bool:
@@ -47,13 +68,21 @@ def filter_sample(
         )
     elif empty := int((~is_cell).sum()):
         notes.append(f"Dropped {counted(empty, 'cell')} with no counts.")
+    if (unplaced := _unplaced(sample) & is_cell).any():
+        first = cells["name"][unplaced].iloc[0]
+        notes.append(
+            f"Dropped {counted(unplaced.sum(), 'cell')} with no coordinates, such as '{first}'."
+        )
+        is_cell &= ~unplaced
+    # Doublets form within a sample of a folder, even if it is not to be a batch.
+    samples = cells.get("batch", sample.cells.get(sample.record.get("sample_column")))
     matrix = keep_rows(sample.matrix, is_cell)
     kept = control_quality(
         matrix,
         options,
         values=sample.values,
         control_counts=None if sample.control_counts is None else sample.control_counts[is_cell],
-        batch=cells["batch"].to_numpy()[is_cell] if "batch" in cells else None,
+        batch=None if samples is None else samples.to_numpy()[is_cell],
         mito_shares=mitochondrial_shares(matrix, sample.genes, sample.values),
     )
     if options.max_cells and kept.cells.sum() > options.max_cells:

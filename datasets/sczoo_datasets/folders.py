@@ -22,12 +22,15 @@ from sczoo_datasets.pooling import pool
 from sczoo_datasets.readers.cell_files import OneCellError, read_cell_files
 from sczoo_datasets.readers.name_lists import is_market_name
 from sczoo_datasets.readers.places import add_places_beside
-from sczoo_datasets.readers.tenx_folders import MARKET_PART
 from sczoo_datasets.sample import Sample, choose_sample
 
 # Marks a results folder, which `--data .` would otherwise take for a sample on the second run.
 RESULTS_INDEX = "sczoo.json"
 ANNOTATION_FILE = re.compile(r"(?i).*(meta.?data|labels?|annotations?)\.(csv|tsv|txt)")
+# GEO puts the sample's name before each of the three file names.
+MARKET_PART = re.compile(
+    r"(?i)(.*?)(matrix\.mtx|(?:barcodes|features|genes)\.tsv)(\.gz|\.bz2|\.xz)?"
+)
 DATA_FILE = re.compile(
     r"(?i)(?!readme|licen[cs]e).+\.(h5ad|h5mu|h5|hdf5|loom|rds|rda|rdata|mtx|csv|tsv|txt|tab|zip"
     r"|tar|tgz|gem|counts?|htseq|genes\.results|genes\.sf)"
@@ -41,7 +44,7 @@ def load_folder(
 ) -> Sample:
     """`load_part` reads a part of a pipeline's layout, which does not count as nesting."""
     if found := find_layout(folder):
-        return _load_layout(folder, *found, load_part)
+        return _load_layout(folder, *found, options, load_part)
     if (folder / RESULTS_INDEX).exists():
         raise DatasetError("It is a results folder. Give the data, or `--data stored`.")
     return _load_samples(folder, options, load_nested)
@@ -64,11 +67,13 @@ def add_places_of_pipeline(sample: Sample, path: Path) -> Sample:
     return sample
 
 
-def _load_layout(folder: Path, layout: FolderLayout, paths: list[Path], load: Loader) -> Sample:
+def _load_layout(
+    folder: Path, layout: FolderLayout, paths: list[Path], options: DataOptions, load: Loader
+) -> Sample:
     samples = {path: load(path) for path in paths}
     read = listing(str(path.relative_to(folder)) for path in paths)
     notes = [layout.note.format(read)] if layout.note else []
-    sample = _combine(folder, samples, notes)
+    sample = _combine(folder, samples, options).with_notes(*notes)
     if sample.record["format"].endswith(("table", "Market folder")):
         return replace(sample, record=sample.record | {"format": f"{layout.program} folder"})
     return sample
@@ -108,7 +113,7 @@ def _load_samples(folder: Path, options: DataOptions, load: Loader) -> Sample:
         verb = "holds" if len(skipped) == 1 else "hold"
         notes.append(f"Skipped {listing(skipped)}, which {verb} no expression matrix.")
     if samples:
-        return _combine(folder, dict(sorted(samples.items())), notes)
+        return _combine(folder, dict(sorted(samples.items())), options).with_notes(*notes)
     if len(cell_files) > 1:
         return choose_sample(read_cell_files(cell_files, options), options).with_notes(*notes)
     if cell_files:
@@ -131,10 +136,10 @@ def _one_version_of_each(paths: list[Path]) -> tuple[list[Path], list[str]]:
     return kept, notes
 
 
-def _combine(folder: Path, samples: dict[Path, Sample], notes: list[str]) -> Sample:
+def _combine(folder: Path, samples: dict[Path, Sample], options: DataOptions) -> Sample:
     if len(samples) == 1:
         ((path, sample),) = samples.items()
-        return add_places_beside(sample, path, folder).with_notes(*notes)
+        return add_places_beside(sample, path, folder)
     paths: dict[str, Path] = {}
     for path in samples:
         if (first := paths.setdefault(OTHER_VERSIONS.sub("", stem(path)), path)) != path:
@@ -142,4 +147,4 @@ def _combine(folder: Path, samples: dict[Path, Sample], notes: list[str]) -> Sam
                 f"{first.name} and {path.name} seem to hold the same sample. Give one of them, "
                 "or rename one if they differ."
             )
-    return pool({stem(path): sample for path, sample in samples.items()}, notes)
+    return pool({stem(path): sample for path, sample in samples.items()}, options.unshared_genes)

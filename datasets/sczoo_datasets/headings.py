@@ -23,6 +23,13 @@ SAMPLE_HEADINGS = (
     *("sectionid", "slide", "fov", "plate", "plateid", "batch", "lane", "channel", "dataset"),
     *("run", "donor", "donorid", "patient", "condition"),
 )
+# Columns whose groups are tissue sections if their cells lie on top of each other.
+SECTION_HEADINGS = (
+    *("section", "sectionid", "slice", "sliceid", "library", "libraryid", "sample", "sampleid"),
+    *("samplename", "origident", "slide", "slideid", "image", "imageid", "roi", "batch"),
+    *("dataset", "donor", "donorid", "patient", "patientid"),
+)
+FIELD_HEADINGS = ("fov", "fovid", "fieldofview")
 # What pandas and R call the row numbers of a table that was saved, read and saved again.
 ROW_NUMBERS = re.compile(r"(?i)unnamed: \d|\.\.\.\d|index|level_0|id|row|x|v1|#|no\.?")
 # Each pair is x and y. The first of them that a table has gives its coordinates.

@@ -1,5 +1,6 @@
 """Join a table to the data's cells, by whichever of its columns names them best."""
 
+import re
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -24,6 +25,8 @@ MOST_SAMPLE_COLUMNS = 3
 # Fewer rows than this can all differ by chance.
 FEWEST_NAMES = 10
 ROW_NUMBER_DIGITS = 7
+# An export puts an apostrophe before text that a spreadsheet would take for a formula.
+TEXT_MARK = re.compile(r"^'(?='*[-+=@])")
 
 
 @dataclass(frozen=True)
@@ -91,10 +94,14 @@ def _read_with_headings(path: Path, names: pd.Index) -> pd.DataFrame:
     rows = read_rows(path, MAX_TABLE_BYTES)
     header = rows.header
     # Tables that were joined end to end repeat their header.
-    body = [row for _, fields in rows.body if (row := [*map(str.strip, fields)]) != header]
+    body = [row for _, fields in rows.body if (row := [*map(_as_typed, fields)]) != header]
     if _is_a_cells_row(header, body, names):
         header, body = [""] * len(header), [header, *body]
     return frame_of(header, dict(enumerate(body)))
+
+
+def _as_typed(field: str) -> str:
+    return TEXT_MARK.sub("", field.strip()) if field.startswith("'") else field.strip()
 
 
 def _is_a_cells_row(first: list[str], below: list[list[str]], names: pd.Index) -> bool:

@@ -20,9 +20,12 @@ USUAL_COLUMNS = (
     *("cell_annotation", "seurat_annotations", "label", "labels", "true_label", "ground_truth"),
 )
 CLUSTERING = re.compile(r"(?i)clust|leiden|louvain|k.?means|graph.?based|snn|res[._]?\d")
-# Words that authors put where they have no cell type.
+NONE = "none"
+# Words that authors and programs put where they have no cell type.
 PLACEHOLDER = re.compile(
-    r"(?i)un(known|assigned|label+ed|classified|annotated|determined|defined|identified)|none|[-?]"
+    r"(?i)(un|not[ _.-]?)(known|assigned|label+ed|classified|annotated|determined|defined"
+    r"|identified)|not[ _.-]?(available|applicable)|no[ _.-]?(label|annotation)|none|missing"
+    r"|n\.a\.?|n\.d\.?|[-\u2013\u2014?.]+"
 )
 MAX_TYPES = 1000
 
@@ -36,18 +39,34 @@ def label_candidates(cells: pd.DataFrame) -> dict[str, int]:
 
 def usual_column(cells: pd.DataFrame) -> str | None:
     columns = find_columns(cells.columns, USUAL_COLUMNS)
-    return next((column for column in columns if tidy_labels(cells[column]).notna().any()), None)
+    return next((column for column in columns if true_labels(cells[column]).notna().any()), None)
 
 
 def match_column(columns: Iterable[str], wanted: str) -> str | None:
-    """The column called `wanted`, or else the first that it lists between commas."""
+    """The column called `wanted`, or else the only one that is so but for case and punctuation."""
     columns = list(columns)
-    for name in [wanted, *wanted.split(",")]:
-        if name in columns:
-            return name
-        if len(similar := find_columns(columns, [name])) == 1:
-            return similar[0]
-    return None
+    similar = [wanted] if wanted in columns else find_columns(columns, [wanted])
+    return similar[0] if len(similar) == 1 else None
+
+
+def listed_columns(columns: Iterable[str], wanted: str) -> list[str]:
+    """The names between an option's commas, unless a column has the commas in its own name."""
+    if wanted in columns:
+        return [wanted]
+    return [name.strip() for name in wanted.split(",") if name.strip()] or [wanted]
+
+
+def means_none(wanted: str, columns: Iterable[str] = ()) -> bool:
+    return wanted.casefold() == NONE and wanted not in columns
+
+
+def label_column(columns: Iterable[str], wanted: str) -> str | None:
+    """Several datasets may each call their labels by another of the names that `wanted` lists."""
+    columns = list(columns)
+    found = {match_column(columns, name) for name in listed_columns(columns, wanted)}
+    if len(present := [column for column in columns if column in found]) > 1:
+        raise DatasetError(f"--labels takes one column, and the data has {listing(present)}.")
+    return next(iter(present), None)
 
 
 def require_column(cells: pd.DataFrame, wanted: str, purpose: str) -> str:
@@ -68,6 +87,13 @@ def tidy_labels(labels: pd.Series) -> pd.Series:
     return pd.Series(tidy[codes], index=labels.index, name=labels.name, dtype=object)
 
 
+def true_labels(labels: pd.Series) -> pd.Series:
+    """Tidy labels, and None for a word that stands for the lack of one."""
+    labels = tidy_labels(labels)
+    placeholders = list(filter(PLACEHOLDER.fullmatch, labels.dropna().unique()))
+    return labels.where(~labels.isin(placeholders), None)
+
+
 def doubts_about(labels: pd.Series) -> list[str]:
     """Sentences on labels that are taken as they are, but may not be what the user meant."""
     types = pd.Series(labels.dropna().unique(), dtype=object)
@@ -80,28 +106,12 @@ def doubts_about(labels: pd.Series) -> list[str]:
     if len(alike := types[types.str.casefold().duplicated(keep=False)]):
         listed = ", ".join(f"'{name}'" for name in sorted(alike, key=str.casefold)[:6])
         doubts.append(f"Labels that differ only in letter case count as different types: {listed}.")
-    for name in filter(PLACEHOLDER.fullmatch, types):
-        doubts.append(
-            f"The label '{name}' counts as a type of {(labels == name).sum():,} cells. "
-            "If it means that they have none, make it empty."
-        )
     if len(types) > max(2, labels.count() // 2):
         doubts.append(
             f"The {labels.count():,} labelled cells have {len(types):,} different labels. "
             "Check that the column holds cell types."
         )
     return doubts
-
-
-def join_labels(
-    path: str | Path, cell_names: Sequence[str] | np.ndarray, *, column: str | None = None
-) -> pd.Series:
-    """Each cell's label in a table, joined by cell name; None where the table gives none.
-
-    The result is named after the column taken. Raises `DatasetError` if the join is ambiguous.
-    """
-    join = join_file(path, pd.DataFrame(index=pd.Index(cell_names, dtype=object)))
-    return choose_labels(path, join.table, column, sample_columns=join.sample_columns)
 
 
 def choose_labels(

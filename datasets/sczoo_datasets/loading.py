@@ -10,6 +10,7 @@ import h5py
 from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError, FileError, NotAMatrixError, reading
 from sczoo_datasets.folders import load_folder, may_be_sample
+from sczoo_datasets.limits import unpacking
 from sczoo_datasets.readers import archives
 from sczoo_datasets.readers.hdf5 import read_hdf5
 from sczoo_datasets.readers.matrix_market import read_matrix_market
@@ -35,7 +36,8 @@ def _load_file(path: Path, options: DataOptions, depth: int) -> Sample:
     if archives.is_archive(head) or (is_hdf5 and is_compressed(path)):
         return _load_packed(path, head, options, depth)
     if is_hdf5:
-        with h5py.File(path, locking=False) as file:
+        # Under the default driver, HDF5 refuses a file that this process has open with a lock.
+        with h5py.File(path, driver="stdio", locking=False) as file:
             return choose_sample(read_hdf5(file, options), options)
     if R_MAGIC.match(head):
         # rdata takes half a second to import.
@@ -48,7 +50,7 @@ def _load_file(path: Path, options: DataOptions, depth: int) -> Sample:
 
 
 def _load_packed(path: Path, head: bytes, options: DataOptions, depth: int) -> Sample:
-    with tempfile.TemporaryDirectory(prefix="sczoo-") as temporary:
+    with unpacking(path), tempfile.TemporaryDirectory(prefix="sczoo-") as temporary:
         # Readers look in the folder above, which must not be everybody's temporary one.
         scratch = str(Path(temporary, "unpacked"))
         Path(scratch).mkdir()

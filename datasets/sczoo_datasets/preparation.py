@@ -11,18 +11,19 @@ from typing import TYPE_CHECKING, Any
 
 from sczoo_datasets.availability import availability
 from sczoo_datasets.catalogue import Entry, catalogue
-from sczoo_datasets.cells import NO_LABELS, describe_cells
+from sczoo_datasets.cells import describe_cells
 from sczoo_datasets.dataset import DataOptions, Dataset
 from sczoo_datasets.entries import compare, load_entry, published_labels
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
-from sczoo_datasets.filtering import filter_sample
+from sczoo_datasets.filtering import filter_sample, without_patchy_places
 from sczoo_datasets.folders import add_places_of_pipeline
 from sczoo_datasets.genes import common_name, describe_identifiers, infer_species
-from sczoo_datasets.labels import match_column
+from sczoo_datasets.labels import label_column, listed_columns, match_column, means_none
 from sczoo_datasets.loading import load_sample
 from sczoo_datasets.matrices import hash_matrix
 from sczoo_datasets.names import dataset_name
 from sczoo_datasets.sample import Sample, choose_sample
+from sczoo_datasets.sections import separate
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -87,7 +88,8 @@ def prepare_each(
         located += [found for found in map(_locate, names) if found not in named]
     options = options or DataOptions()
     only_entries = all(isinstance(found, Entry) for found in located)
-    unused = {options.labels, options.batch} - {None, NO_LABELS} if only_entries else set()
+    columns = (name for name in (options.labels, options.batch) if name and not means_none(name))
+    unused = set(columns) if only_entries else set()
     for found in located:
         dataset = _prepare(found, options, among_others=len(located) > 1)
         unused -= {dataset.record["options"].get(key) for key in ("labels", "batch")}
@@ -115,7 +117,7 @@ def _locate(source: str | Path | AnnData) -> Entry | Path | AnnData:
     if isinstance(source, str) and source in catalogue():
         return catalogue()[source]
     path = Path(source).expanduser()
-    with reading(path):
+    with reading(path.absolute()):
         if source and path.exists():
             return path.parent.resolve() / path.name if path.is_file() else path.resolve()
     if str(source).casefold() in catalogue():
@@ -163,7 +165,7 @@ def _prepare(found: Entry | Path | AnnData, options: DataOptions, *, among_other
         options = _without_absent_columns(options, sample, found.name)
     labels = options.labels or options.label_column or found.read.get("labels")
     options = replace(options, labels=labels, species=options.species or found.species)
-    dataset = _finish(sample, options, found.name, found.name)
+    dataset = _finish(sample, options, found.name, found.name, found)
     record = dataset.record | {"species_from": species_from}
     if record["label_source"] != published_labels(found, sample):
         record["paper_dataset"] = None
@@ -172,23 +174,38 @@ def _prepare(found: Entry | Path | AnnData, options: DataOptions, *, among_other
 
 def _without_absent_columns(options: DataOptions, sample: Sample, name: str) -> DataOptions:
     absent: dict[str, Any] = {}
-    for purpose, wanted in [("labels", options.labels), ("batch", options.batch)]:
-        if wanted and wanted != NO_LABELS and not match_column(sample.cells.columns, wanted):
+    columns = sample.cells.columns
+    batches = listed_columns(columns, options.batch or "")
+    for purpose, wanted, is_present in [
+        ("labels", options.labels, label_column(columns, options.labels or "")),
+        ("batch", options.batch, all(match_column(columns, column) for column in batches)),
+    ]:
+        if wanted and not means_none(wanted) and not is_present:
             sample.record["notes"].append(f"--{purpose} {wanted} does not apply to {name}.")
             absent[purpose] = None
-    keep = tuple(column for column in options.keep if match_column(sample.cells.columns, column))
+    keep = tuple(column for column in options.keep if match_column(columns, column))
     lacking = (column for column in options.keep if column not in keep)
     sample.record["notes"] += [f"--keep {column} does not apply to {name}." for column in lacking]
     return replace(options, keep=keep, **absent)
 
 
-def _finish(sample: Sample, options: DataOptions, name: str, source: str) -> Dataset:
+def _finish(
+    sample: Sample, options: DataOptions, name: str, source: str, entry: Entry | None = None
+) -> Dataset:
+    # Scores must compare with the paper's, and with the reference's of an entry with its batch.
+    as_in_paper = entry is not None and entry.paper is not None
+    is_pinned = entry is not None and entry.batch is not None and options.batch == entry.batch
     with reading(source):
-        cells, about_cells = describe_cells(sample, options, name)
+        cells, columns, about_cells = describe_cells(sample, options, name, as_in_paper=as_in_paper)
+        sample = without_patchy_places(sample)
         matrix, kept = filter_sample(sample, cells, options)
     cells = cells[kept.cells].reset_index(drop=True)
     genes = sample.genes[kept.genes].reset_index(drop=True)
     notes = [*sample.record["notes"], *about_cells["notes"], *kept.notes]
+    spatial = None if sample.spatial is None else sample.spatial[kept.cells]
+    if spatial is not None and not is_pinned:
+        spatial, about_sections = separate(spatial, columns[kept.cells], cells.get("batch"))
+        notes += about_sections
     if "label" not in cells:
         notes.append(
             "There are no labels, so only label-free measures apply, and a method that needs the "
@@ -217,7 +234,7 @@ def _finish(sample: Sample, options: DataOptions, name: str, source: str) -> Dat
         matrix=matrix,
         cells=cells,
         genes=genes,
-        spatial=None if sample.spatial is None else sample.spatial[kept.cells],
+        spatial=spatial,
         values=sample.values,
         species=species,
         content_hash=hash_matrix(matrix),

@@ -26,6 +26,7 @@ class Sample:
     matrix: sparse.csr_matrix
     cells: pd.DataFrame
     genes: pd.DataFrame
+    # NaN for a cell that has no coordinates.
     spatial: np.ndarray | None
     # Each cell's total over the control probes that were dropped, where the file has any.
     control_counts: np.ndarray | None
@@ -79,10 +80,6 @@ def choose_sample(contents: Contents, options: DataOptions) -> Sample:
         if values == "normalized":
             notes[-1] += " If they are estimated counts, pass --values counts."
 
-    spatial = contents.spatial if slot.cells is None else slot.spatial
-    if spatial is not None and not np.isfinite(spatial).all():
-        notes.append("Left out the coordinates, because some cells have none.")
-        spatial = None
     record = (
         {"companions": [path.name for path in contents.companions]} if contents.companions else {}
     )
@@ -90,7 +87,7 @@ def choose_sample(contents: Contents, options: DataOptions) -> Sample:
         matrix=matrix,
         cells=cells,
         genes=identify(slot.features[is_gene]),
-        spatial=spatial,
+        spatial=contents.spatial if slot.cells is None else slot.spatial,
         control_counts=control_counts,
         values=values,
         record={

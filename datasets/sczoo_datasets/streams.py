@@ -5,21 +5,24 @@ import codecs
 import gzip
 import io
 import lzma
-import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
-
 from sczoo_datasets.errors import DatasetError
-from sczoo_datasets.limits import MAX_EXPANDED_BYTES, MAX_LINE_CHARACTERS, check_expansion
+from sczoo_datasets.limits import (
+    MAX_EXPANDED_BYTES,
+    MAX_LINE_CHARACTERS,
+    check_expansion,
+    count_expansion,
+)
 
 HEAD_BYTES = 1024
-# Text is decoded as its start is. These are what R, Python and Excel write, likeliest first.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What R, Python and Excel write, likeliest first. UTF-16 is known by its byte order mark.
+ENCODINGS = ["utf-8", "cp1252", "utf-16le", "utf-16be"]
+# Text is decoded as its start is.
 ENCODING_BYTES = 2**23
 DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -55,6 +58,7 @@ class _Limited(io.RawIOBase):
         block = self.stream.read(min(len(buffer), 2**20))
         self.count += len(block)
         check_expansion(self.packed.tell(), self.count, self.limit)
+        count_expansion(Path(self.packed.name), self.count)
         buffer[: len(block)] = block
         return len(block)
 
@@ -64,9 +68,11 @@ def open_bytes(path: Path, limit: int = MAX_EXPANDED_BYTES) -> Iterator[io.Buffe
     with path.open("rb") as file:
         magic = file.peek(8)
         unpack = next((f for key, f in DECOMPRESSORS.items() if magic.startswith(key)), None)
-        if unpack is None:
+        if unpack:
+            yield io.BufferedReader(_Limited(unpack(file), file, limit), 2**16)
+        else:
             check_expansion(path.stat().st_size, path.stat().st_size, limit)
-        yield io.BufferedReader(_Limited(unpack(file) if unpack else file, file, limit), 2**16)
+            yield file
 
 
 def is_compressed(path: Path) -> bool:
@@ -85,6 +91,9 @@ def read_head(path: Path) -> bytes:
 
 
 def read_lines(path: Path, limit: int = MAX_EXPANDED_BYTES) -> Iterator[str]:
+    # Only text needs this import, which takes a tenth of a second.
+    from bs4.dammit import UnicodeDammit
+
     head = read_head(path)
     if b"\0" in head and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise DatasetError("It is a binary file in no format that sczoo reads.")
@@ -92,9 +101,9 @@ def read_lines(path: Path, limit: int = MAX_EXPANDED_BYTES) -> Iterator[str]:
         start = stream.read(ENCODING_BYTES)
         # A cut inside a character would rule UTF-8 out.
         start = start[: start.rfind(b"\n")] if stream.peek() else start
-    readings = charset_normalizer.from_bytes(start, cp_isolation=ENCODINGS, threshold=math.inf)
-    # Its own ranking judges prose, and takes UTF-8 with an arrow in it for Windows-1252.
-    encoding = min((reading.encoding for reading in readings), key=ENCODINGS.index, default="utf_8")
+    encoding = UnicodeDammit(start, user_encodings=ENCODINGS[:2]).original_encoding
+    if encoding not in ENCODINGS:
+        raise UnicodeError(encoding)
     with open_bytes(path, limit) as stream, io.TextIOWrapper(stream, encoding) as text:
         while line := text.readline(MAX_LINE_CHARACTERS):
             if "\0" in line:

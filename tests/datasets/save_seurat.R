@@ -40,6 +40,13 @@ visium[["slice"]] <- new(
 )
 saveRDS(visium, "visium.rds")
 
+# Two sections with the same coordinates, of which the first lacks a cell.
+sections <- fresh
+places$x <- rep(1:60, 2)
+sections[["one"]] <- CreateFOV(places[2:60, ], type = "centroids", assay = "RNA")
+sections[["two"]] <- CreateFOV(places[61:120, ], type = "centroids", assay = "RNA")
+saveRDS(sections, "sections.rds")
+
 antibodies <- counts[1:5, ] + 1
 rownames(antibodies) <- paste0("antibody", 1:5)
 kinds <- list("Gene Expression" = counts, "Antibody Capture" = as(antibodies, "CsparseMatrix"))

@@ -50,3 +50,10 @@ def test_several_objects_are_told_apart_and_other_objects_are_refused():
     assert first.record["source"] != second.record["source"]
     with pytest.raises(DatasetError, match="or an AnnData, not a ndarray"):
         prepare(COUNTS)
+
+
+def test_a_file_that_is_open_as_a_backed_object_is_read(tmp_path, reference):
+    path = h5ad(tmp_path / "open.h5ad")
+    backed = anndata.read_h5ad(path, backed="r")
+    assert prepare(path).content_hash == reference.content_hash
+    backed.file.close()

@@ -2,10 +2,13 @@
 
 import gzip
 import io
+import json
+import os
 import shutil
 import subprocess
 import sys
 import tarfile
+import warnings
 import zipfile
 
 import h5py
@@ -13,7 +16,7 @@ import numpy as np
 import pytest
 import rdata
 
-from sczoo_datasets import DatasetError, prepare
+from sczoo_datasets import DataOptions, DatasetError, fetch, prepare
 from support import data_files as files
 
 CAPPED = """
@@ -83,6 +86,41 @@ def market_claiming(header):
     return write
 
 
+def zarr_claiming(array, shape, *, chunks=None, dense=False):
+    def write(path):
+        with warnings.catch_warnings(action="ignore"):
+            files.cells(files.COUNTS if dense else None).write_zarr(path)
+        (path / ".zmetadata").unlink(missing_ok=True)
+        (file,) = (path / array).glob("[.z][za][ar][r]*")
+        declared = json.loads(file.read_text()) | {"shape": shape}
+        if chunks and "chunks" in declared:
+            declared["chunks"] = chunks
+        elif chunks:
+            declared["chunk_grid"]["configuration"]["chunk_shape"] = chunks
+        file.write_text(json.dumps(declared))
+        if file.name == "zarr.json":
+            root = json.loads((path / "zarr.json").read_text())
+            (path / "zarr.json").write_text(json.dumps(root | {"consolidated_metadata": None}))
+
+    return write
+
+
+def nested_zips(content, name, *, copies, levels):
+    def write(path):
+        inner, inner_name = content, name
+        for _ in range(levels):
+            with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+                for copy in range(copies):
+                    archive.writestr(f"{copy}{inner_name}", inner)
+            inner, inner_name = path.read_bytes(), ".zip"
+
+    return write
+
+
+def pipe_among_samples(path):
+    os.mkfifo(files.h5ad(path / "a.h5ad").with_name("b.csv"))
+
+
 def r_counts(path):
     rdata.write_rds(path, files.frame().astype(float), compression=None)
 
@@ -126,6 +164,15 @@ BAD = {
     "huge-mtx": (market_claiming("9 30 99999999999"), "claims"),
     "huge-mtx-shape": (market_claiming("99999999999 30 1"), "claims"),
     "huge-rds": (r_claiming_billions, "truncated"),
+    "huge-zarr": (zarr_claiming("X", [10**6, 10**6], dense=True), "claims"),
+    "huge-zarr-values": (zarr_claiming("X/data", [10**11]), "claims"),
+    "huge-zarr-names": (zarr_claiming("obs/_index", [10**11]), "claims"),
+    "huge-zarr-column": (zarr_claiming("obs/cell_type/codes", [10**11]), "claims"),
+    "zarr-of-crumbs": (zarr_claiming("X/data", [10**6], chunks=[1]), "chunks"),
+    "zip-of-zips": (nested_zips(b"", ".png", copies=16, levels=5), "limit of"),
+    "zip-of-padded-zips": (nested_zips(PADDING[: 2**20], ".png", copies=16, levels=3), "expands"),
+    "pipe": (os.mkfifo, "It is a pipe"),
+    "pipe-in-folder": (pipe_among_samples, "b.csv: It is a pipe"),
     "bad-index": (edited_h5ad(lambda f: f["X/indices"].__setitem__(3, 9)), "corrupt"),
     "overflowed": (edited_h5ad(lambda f: f["X/indptr"].__setitem__(-1, -(2**31))), "32-bit"),
 }
@@ -150,6 +197,21 @@ def test_an_archive_writes_nothing_outside_its_scratch_folder(tmp_path):
     with pytest.raises(DatasetError, match="no expression matrix"):
         prepare(tmp_path / "a.zip")
     assert not (tmp_path / "escaped.csv").exists()
+
+
+def test_a_pipe_is_refused_as_any_other_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(DatasetError, match="It is a pipe"):
+        prepare(files.cells(), DataOptions(labels=str(pipe)))
+    with pytest.raises(DatasetError, match="It is a pipe"):
+        fetch("mouse-pancreas-1", file=pipe)
+
+
+def test_packed_files_in_an_archive_share_its_limit(tmp_path):
+    table = gzip.compress(b"cell,label\n" + (b"a," + b"x" * 9999 + b"\n") * 800)
+    nested_zips(table, ".csv.gz", copies=200, levels=1)(tmp_path / "a.zip")
+    with pytest.raises(DatasetError, match="expands past the limit"):
+        prepare(tmp_path / "a.zip")
 
 
 def test_archives_within_archives_end(tmp_path):

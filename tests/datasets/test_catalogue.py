@@ -5,8 +5,10 @@ import json
 import re
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import anndata
@@ -64,6 +66,8 @@ def server(tmp_path, monkeypatch, add):
             served.requests += 1
             status, body, length = served.faults.pop(0) if served.faults else (200, content, None)
             self.send_response(status)
+            if status == 429:
+                self.send_header("Retry-After", served.retry_after)
             self.send_header("Content-Length", str(length or len(body)))
             self.end_headers()
             self.wfile.write(body)
@@ -72,9 +76,10 @@ def server(tmp_path, monkeypatch, add):
             pass
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
         served.requests, served.faults, served.content = 0, [], content
+        served.waits = []
+        monkeypatch.setattr("time.sleep", served.waits.append)
         url = f"http://127.0.0.1:{served.server_port}/toy.h5ad"
         served.file = RemoteFile(
             name="toy.h5ad", url=url, sha256=hashlib.sha256(content).hexdigest()
@@ -137,6 +142,28 @@ def test_a_failed_download_leaves_nothing(server, home, fault, requests, message
         prepare("toy")
     assert server.requests == requests
     assert not [path for path in home.rglob("*") if path.is_file() and path.stat().st_size]
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("17", 17), ("date", 40), ("86400", 300)])
+def test_a_rate_limit_is_waited_out(server, reference, header, seconds):
+    server.retry_after = formatdate(time.time() + 40, usegmt=True) if header == "date" else header
+    server.faults = [(429, b"slow down", None)] * 2
+    assert (prepare("toy").content_hash, server.requests) == (reference.content_hash, 3)
+    assert server.waits == pytest.approx([seconds] * 2, rel=0.25 * (header == "date"))
+
+
+def test_a_rate_limit_that_lasts_is_named(server):
+    server.retry_after, server.faults = "1", [(429, b"", None)] * 9
+    with pytest.raises(DatasetError, match="answered 429"):
+        prepare("toy")
+    assert server.requests == 3
+
+
+def test_the_papers_datasets_keep_the_papers_labels(add, tmp_path):
+    data = cells()
+    data.obs["cell_type"] = ["T", "B", "unknown"] * 10
+    add(wanted_file="toy.h5ad")
+    assert fetch("toy", file=h5ad(tmp_path / "toy.h5ad", data)).cells["label"].nunique() == 3
 
 
 def test_a_damaged_cache_mends_itself(server, reference):

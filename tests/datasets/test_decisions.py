@@ -198,14 +198,14 @@ def test_unfiltered_droplets_are_filtered_once(read):
 def test_a_folder_of_samples_becomes_one_dataset(tmp_path):
     a, b = np.random.default_rng(1).poisson(4, (2, *COUNTS.shape))
     h5ad(tmp_path / "study/a.h5ad", cells(a)[:, ::-1].copy())
-    files.frame(b).iloc[:, :-1].to_csv(tmp_path / "study/b.csv.gz")
+    files.frame(b).to_csv(tmp_path / "study/b.csv.gz")
     files.tenx_folder(tmp_path / "study", prefix="c_")
     (tmp_path / "study/README.txt").write_text("Three samples")
     labels = pd.DataFrame({"sample": np.repeat(list("abc"), 30), "barcode": CELLS * 3})
     labels.assign(label=list("xy") * 45)[::-1].to_csv(tmp_path / "study/types.csv", index=False)
 
     dataset = prepare(tmp_path / "study")
-    np.testing.assert_array_equal(dataset.matrix.toarray(), np.vstack([a, b, COUNTS])[:, -2::-1])
+    np.testing.assert_array_equal(dataset.matrix.toarray(), np.vstack([a, b, COUNTS])[:, ::-1])
     assert dataset.cells["batch"].tolist() == labels["sample"].tolist()
     assert dataset.cells["original_name"].tolist() == CELLS * 3
     assert dataset.cells["name"][30] == f"b_{CELLS[0]}"

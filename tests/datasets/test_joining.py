@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from sczoo_datasets import DataOptions, DatasetError, prepare
 from sczoo_datasets.joining import join_file
-from sczoo_datasets.labels import join_labels
 from support import pipelines
+from support.label_files import join_labels
 from support.pipelines import h5, put, simulate
 
 TABLE = simulate(0)
@@ -211,12 +211,25 @@ def test_a_clustering_in_a_label_file_is_not_taken_unasked(joined, other):
     assert joined("ab", table | {"cell_type": ["T", "B"]}) == ["T", "B"]
 
 
-def test_unknown_is_no_type_in_cellxgene_and_is_pointed_out_elsewhere():
+@pytest.mark.parametrize(
+    "word", ["None", "none", "unknown", "Unassigned", "not labelled", "-", "?"]
+)
+def test_a_word_for_no_type_is_no_label_in_a_column_or_a_file(tmp_path, word):
     data = anndata.AnnData(TABLE)
-    data.obs["cell_type"] = ["T", "B", "unknown"] * 8
-    assert "'unknown' counts as a type of 8 cells" in prepare(data).record["notes"][0]
-    data.obs["cell_type_ontology_term_id"] = ["CL:1", "CL:2", "unknown"] * 8
-    assert prepare(data).cells["label"].tolist() == ["T", "B", None] * 8
+    data.obs["cell_type"] = ["Unknown progenitor", "Non-myelinating", word] * 8
+    data.obs.to_csv(tmp_path / "types.csv")
+    for labels in (None, str(tmp_path / "types.csv")):
+        dataset = prepare(data, DataOptions(labels=labels))
+        assert dataset.cells["label"].tolist() == [*data.obs["cell_type"][:2], None] * 8
+        assert f"Took '{word}' for no label." in dataset.record["notes"]
+    data.obs["cell_type"] = word
+    assert "label" not in prepare(data).cells
+
+
+def test_names_that_an_export_marked_as_text_are_joined(joined):
+    assert joined(["-a", "=b", "'@c"], {"cell": ["'-a", "'=b", "''@c"], "label": [*"xyz"]}) == [
+        *"xyz"
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
@@ -227,7 +240,7 @@ def test_accents_survive_excel_wherever_they_first_appear(tmp_path, encoding):
     assert join_labels(tmp_path / "labels.csv", BARCODES).tolist() == labels
 
 
-@pytest.mark.parametrize("label", ["γδ T", "CD4⁺ ↓", "巨噬细胞", "×"])
+@pytest.mark.parametrize("label", ["γδ T", "CD4⁺ ↓", "巨噬细胞", "×", "→"])
 def test_utf_8_is_never_taken_for_another_encoding(tmp_path, label):
-    (tmp_path / "labels.csv").write_text(f"cell,label\na,{label}\n", encoding="utf-8")
+    (tmp_path / "labels.csv").write_text(f"cell,label ×\na,{label}\n", encoding="utf-8")
     assert join_labels(tmp_path / "labels.csv", ["a"]).tolist() == [label]

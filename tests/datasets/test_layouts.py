@@ -38,8 +38,12 @@ def test_a_pipelines_matrix_alone_has_its_coordinates(tmp_path):
     np.testing.assert_array_equal(prepare(matrix).spatial, pipelines.places(TABLE))
     put(tmp_path / "outs/spatial/tissue_positions.csv", pipelines.positions(TABLE[1:]).to_csv())
     dataset = prepare(tmp_path)
+    np.testing.assert_array_equal(dataset.spatial, pipelines.places(TABLE[1:]))
+    assert "Dropped 1 cell with no coordinates" in dataset.record["notes"][0]
+    put(tmp_path / "outs/spatial/tissue_positions.csv", pipelines.positions(TABLE[9:]).to_csv())
+    dataset = prepare(tmp_path)
     assert dataset.spatial is None
-    assert "no coordinates for 1 cells" in dataset.record["notes"][0]
+    assert "no coordinates for 9 cells" in dataset.record["notes"][0]
 
 
 def test_names_and_samples_come_from_the_layout(tmp_path):

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sczoo_datasets import DataOptions, DatasetError, prepare
-from sczoo_datasets.labels import join_labels
 from sczoo_datasets.tables import parse_numbers, read_table
 from support.data_files import CELLS, COUNTS, GENES, IDS, LABELS, LOG, frame, h5ad
+from support.label_files import join_labels
 
 saving = st.fixed_dictionaries(
     {

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import zarr
@@ -21,6 +22,8 @@ from sczoo_datasets.limits import check_shape
 from sczoo_datasets.matrices import BLOCK_VALUES, from_blocks, from_compressed
 from sczoo_datasets.names import find_columns
 from sczoo_datasets.readers.h5ad import COORDINATE_KEYS, split_layers
+from sczoo_datasets.readers.hdf5_arrays import checked
+from sczoo_datasets.readers.zarr_arrays import check_chunks, check_claims, check_names
 
 # Where MuData and SpatialData keep their AnnData parts, and what the one with the genes is called.
 CONTAINERS = {"mod": "MuData", "tables": "SpatialData", "table": "SpatialData"}
@@ -48,7 +51,7 @@ def read_group(root: Any, kind: str, options: DataOptions) -> Contents:
         name = _choose_part(list(root[container]), options.member, CONTAINERS[container])
         contents = _read_part(root[container][name], f"{CONTAINERS[container]} {kind}")
         cells = contents.cells
-        shared = _as_text(read_elem(root["obs"])) if "obs" in root else pd.DataFrame()
+        shared = _as_text(_read_table(root["obs"])) if "obs" in root else pd.DataFrame()
     if shared.index.is_unique:
         shared = shared.drop(columns=cells.columns, errors="ignore")
         shared = shared.reindex(cells.index, fill_value="")
@@ -81,13 +84,34 @@ def _read_part(group: Any, kind: str) -> Contents:
     keys = [f"obsm/{key}" for key in COORDINATE_KEYS if f"obsm/{key}" in group]
     return _contents(
         kind,
-        read_elem(group["obs"]),
-        read_elem(group["var"]),
+        _read_table(group["obs"]),
+        _read_table(group["var"]),
         _unread(group["X"]) if "X" in group else None,
         {name: _unread(layers[name]) for name in sorted(layers)},
-        (_unread(group["raw/X"]), read_elem(group["raw/var"])) if has_raw else None,
-        read_elem(group[keys[0]]) if keys else None,
+        (_unread(group["raw/X"]), _read_table(group["raw/var"])) if has_raw else None,
+        read_elem(_sound(group[keys[0]])) if keys else None,
     )
+
+
+def _sound(node: Any) -> Any:
+    """The element, unless it lies on disk and claims far more than is stored."""
+    if isinstance(node, zarr.Array | zarr.Group):
+        check_claims(node)
+    elif isinstance(node, h5py.Dataset):
+        checked(node)
+    elif isinstance(node, h5py.Group):
+        for member in node.values():
+            _sound(member)
+    return node
+
+
+def _read_table(node: Any) -> pd.DataFrame:
+    table = read_elem(_sound(node))
+    if not isinstance(table, pd.DataFrame):
+        raise DatasetError(f"{node.name} is not a table.")
+    if isinstance(node, zarr.Group):
+        check_names(node, table.index.to_numpy(dtype=object))
+    return table
 
 
 def _unread(node: Any) -> Any:
@@ -142,10 +166,14 @@ def _slot(matrix: Any, features: pd.DataFrame) -> Slot:
     def load() -> sparse.csr_matrix:
         height, width = matrix.shape
         check_shape(height, width)
+        _sound(matrix.group if is_backed else matrix)
         if is_backed:
             data, indices, indptr = (matrix.group[key][:] for key in ("data", "indices", "indptr"))
             by_row = matrix.format == "csr"
-            return from_compressed(data, indices, indptr, (height, width), by_row=by_row).tocsr()
+            stored = from_compressed(data, indices, indptr, (height, width), by_row=by_row)
+            if isinstance(matrix.group, zarr.Group):
+                check_chunks(matrix.group, stored)
+            return stored.tocsr()
         if sparse.issparse(matrix):
             return sparse.csr_matrix(matrix, dtype=np.float32, copy=True)
         step = max(1, BLOCK_VALUES // max(width, 1))
@@ -155,6 +183,8 @@ def _slot(matrix: Any, features: pd.DataFrame) -> Slot:
     def peek() -> np.ndarray:
         if sparse.issparse(matrix):
             return spread(matrix.data)
-        return peek_at(matrix.group["data"] if is_backed else matrix)
+        values = peek_at(_sound(matrix.group)["data"] if is_backed else _sound(matrix))
+        # Values that were all lost must not pass for an empty layer.
+        return spread(load().data) if is_backed and not values.any() else values
 
     return Slot(load, peek, features)

@@ -7,10 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from sczoo_datasets.errors import DatasetError, unknown_name
-from sczoo_datasets.limits import check_expansion
+from sczoo_datasets.limits import count_expansion, count_members
 from sczoo_datasets.streams import open_bytes
 
-MAX_MEMBERS = 10_000
 ZARR_FILES = (".zattrs", ".zgroup", ".zarray", "zarr.json")
 
 
@@ -50,21 +49,16 @@ def _write(stream: IO[bytes], target: Path) -> None:
         shutil.copyfileobj(stream, file)
 
 
-def _check_count(count: int) -> None:
-    if count > MAX_MEMBERS:
-        raise DatasetError(f"It holds more than the limit of {MAX_MEMBERS:,} files.")
-
-
 def _unzip(path: Path, member: str | None, scratch: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         files = [info for info in archive.infolist() if not info.is_dir()]
         names = [info.filename for info in files]
-        _check_count(len(names))
+        count_members(len(names))
         if "[Content_Types].xml" in names or "content.xml" in names:
             raise DatasetError("It is a workbook. Save the sheet as 'CSV UTF-8'.")
         wanted = [info for info in files if _is_wanted(info.filename, member)]
         # zipfile never gives more bytes than a member declares.
-        check_expansion(path.stat().st_size, sum(info.file_size for info in wanted))
+        count_expansion(path, sum(info.file_size for info in wanted))
         for info in wanted:
             if info.flag_bits & 1:
                 raise DatasetError("It is protected by a password. Unpack it first.")
@@ -76,10 +70,10 @@ def _unzip(path: Path, member: str | None, scratch: Path) -> list[str]:
 def _untar(path: Path, member: str | None, scratch: Path) -> list[str]:
     names, size = [], 0
     with open_bytes(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-        for count, info in enumerate(archive):
-            _check_count(count)
+        for info in archive:
+            count_members(1)
             size += info.size
-            check_expansion(path.stat().st_size, size)
+            count_expansion(path, size)
             if info.isfile():
                 names.append(info.name)
                 if _is_wanted(info.name, member) and (content := archive.extractfile(info)):

@@ -9,21 +9,13 @@ from scipy import sparse
 
 from sczoo_datasets.contents import Slot, peek_at
 from sczoo_datasets.errors import DatasetError
-from sczoo_datasets.limits import ALWAYS_EXPANDED_BYTES, check_shape, format_bytes
+from sczoo_datasets.limits import check_shape, check_stored
 from sczoo_datasets.matrices import BLOCK_VALUES, check_pointers, from_blocks, from_compressed
-
-# Deflate, the strongest of the filters that h5py brings, shrinks data at most 1,032 times.
-MAX_HDF5_EXPANSION = 1100
 
 
 def checked(dataset: h5py.Dataset) -> h5py.Dataset:
-    stored = dataset.id.get_storage_size()
     claimed = dataset.dtype.itemsize * int(np.prod(dataset.shape or 0, dtype=object))
-    if claimed > max(ALWAYS_EXPANDED_BYTES, MAX_HDF5_EXPANSION * stored):
-        raise DatasetError(
-            f"{dataset.name} claims {format_bytes(claimed)}, but the file holds "
-            f"{format_bytes(stored)} of it. The file is corrupt, or was not written to the end."
-        )
+    check_stored(dataset.name, claimed, dataset.id.get_storage_size())
     return dataset
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from sczoo_datasets.contents import as_text
 from sczoo_datasets.errors import DatasetError, FileError, reading
+from sczoo_datasets.filtering import MOST_UNPLACED
 from sczoo_datasets.headings import CELL_HEADINGS, coordinate_columns
 from sczoo_datasets.layouts import PLACES_FILES, PlacesFile, find_paths, is_named
 from sczoo_datasets.limits import MAX_TABLE_BYTES
@@ -68,7 +69,8 @@ def add_places(sample: Sample, path: Path, kind: PlacesFile) -> Sample:
         spatial = places.to_numpy(dtype=np.float64)
         # Cells with no counts are dropped, and need no place.
         has_counts = np.diff(sample.matrix.indptr) > 0
-        if (unplaced := has_counts & ~np.isfinite(spatial).all(axis=1)).any():
+        unplaced = has_counts & ~sample.cells.index.isin(names)
+        if unplaced.sum() > (0 if kind.is_complete else MOST_UNPLACED * has_counts.sum()):
             raise DatasetError(
                 f"It has no coordinates for {unplaced.sum():,} cells of the matrix, such as "
                 f"'{sample.cells.index[unplaced][0]}'. Give both files of the same run."

@@ -18,6 +18,7 @@ from sczoo_datasets.names import fold
 from sczoo_datasets.orientation import infer_orientation
 from sczoo_datasets.readers.h5ad import COUNT_LAYERS
 from sczoo_datasets.readers.r_values import SAVE_COUNTS, RValue, parse_r_file
+from sczoo_datasets.sections import side_by_side
 from sczoo_datasets.values import choose_slot
 
 MAX_LIST_DEPTH = 4
@@ -97,7 +98,7 @@ def _read_seurat(seurat: RValue) -> Contents:
     spatial = _seurat_coordinates(seurat, cells.index)
     has_places = spatial is not None or any(s.spatial is not None for s in slots.values())
     if (seurat / "images").items and not has_places:
-        notes.append("Left out the coordinates, because no one image has those of all cells.")
+        notes.append("Left out the coordinates, because no image has those of these cells.")
     return Contents(
         format="Seurat object",
         slots=slots,
@@ -172,12 +173,22 @@ def _join_layers(
 
 
 def _seurat_coordinates(seurat: RValue, cells: pd.Index) -> np.ndarray | None:
-    """Those of the first image that has all the cells. Several images are several planes."""
-    for image in (seurat / "images").elements:
-        places = _image_places(image)
-        if places is not None and places.index.is_unique and cells.isin(places.index).all():
-            return places.reindex(cells).to_numpy(dtype=np.float64)[:, :2]
-    return None
+    """Each image is a section. A cell takes its place from the largest image that has it."""
+    images = (_image_places(image) for image in (seurat / "images").elements)
+    found = [
+        image.reindex(cells).to_numpy(dtype=np.float64)[:, :2]
+        for image in images
+        if image is not None and image.index.is_unique
+    ]
+    places, sections = np.full((len(cells), 2), np.nan), np.zeros(len(cells), dtype=np.int64)
+    taken = 0
+    for own in sorted(found, key=lambda own: np.isnan(own).sum()):
+        is_placed = ~np.isnan(own[:, 0])
+        # An image that repeats cells is a crop or another view of a section that was taken.
+        if is_placed.any() and np.isnan(places[is_placed]).all():
+            places[is_placed], sections[is_placed] = own[is_placed], taken
+            taken += 1
+    return side_by_side(places, sections) if taken > 1 else places if taken else None
 
 
 def _image_places(image: RValue) -> pd.DataFrame | None:

@@ -36,7 +36,7 @@ def follow_recipe(
     }
     if len(samples) == 1:
         return samples[recipe.parts[0].matrix]
-    pooled = pool(samples, [])
+    pooled = pool(samples, "drop")
     # Only the recipe's own batch is one, and only when the user asks for it.
     return replace(pooled, record=pooled.record | {"sample_column": None, "notes": []})
 

@@ -15,7 +15,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The true cell types, or 'none'. Default: a column with a usual name.",
     },
     "label_column": {"metavar": "COLUMN", "help": "The column to take from the --labels file."},
-    "batch": {"metavar": "COLUMN", "help": "The column that says which sample a cell is from."},
+    "batch": {
+        "metavar": "COLUMN[,...]",
+        "help": "The columns that say which sample a cell is from, or 'none'.",
+    },
     "keep": {
         "metavar": "COLUMN[,...]",
         "multiple": True,
@@ -41,6 +44,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "member": {
         "metavar": "NAME",
         "help": "The file to read in an archive, or the object in an .rda.",
+    },
+    "unshared_genes": {
+        "type": click.Choice(["zero", "drop"], case_sensitive=False),
+        "help": "For genes that only some samples of a folder list. Default: told from the counts.",
     },
     "max_cells": {
         "type": click.IntRange(min=2),
