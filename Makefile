@@ -84,10 +84,14 @@ lint: $(READY)
 	$(BIN)/mypy $(wildcard Dockerfiles/*.py Dockerfiles/*/*.py)
 	Rscript -e 'lints <- lintr::lint_dir("."); print(lints); quit(status = length(lints) > 0)'
 
+# The harness's lock, or with NAMES="torch scvi" only those of these stacks or methods.
 lock: $(READY)
+ifeq ($(NAMES),)
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate -o requirements.lock
-	$(BIN)/python Dockerfiles/lock.py
+else
+	$(BIN)/python Dockerfiles/lock.py $(NAMES)
+endif
 
 setup: $(READY)
 

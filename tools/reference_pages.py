@@ -24,7 +24,7 @@ from sczoo.cli import main
 from sczoo.contract import Task
 from sczoo.methods.manifest import Manifest, StandIn, WeightFile, WeightsSpec
 from sczoo.methods.overview import overview_markdown
-from sczoo.runner.options import FLAGS, MethodLimits, RunOptions
+from sczoo_datasets.declaring import Options
 
 DOCS = REPOSITORY / "docs"
 LISTS = (griffe.DocstringSectionParameters, griffe.DocstringSectionAttributes)
@@ -75,8 +75,8 @@ def parsed(owner: Any) -> list[griffe.DocstringSection]:
 
 def meanings(owner: Any, names: Iterable[str]) -> dict[str, str]:
     """From the docstrings of a function, or of a class and its bases; or from a flag's help."""
-    is_options = inspect.isclass(owner) and issubclass(owner, RunOptions | MethodLimits)
-    found = {name: flag.help for name, flag in FLAGS.items()} if is_options else {}
+    is_options = inspect.isclass(owner) and issubclass(owner, Options)
+    found = {name: flag.help for name, flag in owner.flags().items()} if is_options else {}
     for base in reversed(getattr(owner, "__mro__", [owner])):
         lists = (section.value for section in parsed(base) if isinstance(section, LISTS))
         found |= {entry.name: entry.description for entries in lists for entry in entries}

@@ -1,22 +1,30 @@
 """Options that several commands share. Nothing heavy may be imported here."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from sczoo.parsing import split_commas
-from sczoo.runner.options import DECLARED, FLAGS, checked
+from sczoo.runner.options import RequestOptions
+from sczoo_datasets.declaring import Options
 
 Command = Callable[..., Any]
 
 
-def run_option(name: str, **changes: Any) -> Callable[[Command], Command]:
-    """The flag of an option that `runner/options.py` declares, with another default or help."""
-    flag, default = FLAGS[name], DECLARED[name].default
+def option(owner: type[Options], name: str, **changes: Any) -> Callable[[Command], Command]:
+    """The flag of a declared option, with another default or help."""
+    flag, default = owner.flags()[name], owner.__dataclass_fields__[name].default
+
+    def check(_context: object, _option: object, value: object) -> object:
+        try:
+            return default if value is None else owner.checked(name, value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from error
+
     spelt = flag.name or name.replace("_", "-")
-    settings: dict[str, Any] = {"metavar": flag.metavar, "help": flag.help, "callback": _check}
+    settings: dict[str, Any] = {"metavar": flag.metavar, "help": flag.help, "callback": check}
     if isinstance(default, bool):
         settings |= {"is_flag": True, "default": default}
     elif default == () and not flag.read:
@@ -27,18 +35,31 @@ def run_option(name: str, **changes: Any) -> Callable[[Command], Command]:
     return click.option(both_ways if default is True else f"--{spelt}", name, **settings | changes)
 
 
-def _check(_context: object, option: click.Parameter, value: object) -> object:
-    name = str(option.name)
-    try:
-        return DECLARED[name].default if value is None else checked(name, value)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from error
+def all_options(owner: type[Options], keyword: str) -> Callable[[Command], Command]:
+    """Add each flag of `owner` to a command, which gets them as one object under `keyword`."""
+
+    def add(function: Command) -> Command:
+        @functools.wraps(function)
+        def gather(**keywords: Any) -> Any:
+            given = owner(**{name: keywords.pop(name) for name in owner.flags()})
+            return function(**{keyword: given}, **keywords)
+
+        return _with_flags(owner, list(owner.flags()), gather)
+
+    return add
+
+
+def _with_flags(owner: type[Options], names: Sequence[str], command: Command) -> Command:
+    for name in reversed(names):
+        command = option(owner, name)(command)
+    return command
+
+
+run_option = functools.partial(option, RequestOptions)
 
 
 def run_options(*names: str) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(
-        lambda inner, name: run_option(name)(inner), reversed(names), command
-    )
+    return functools.partial(_with_flags, RequestOptions, names)
 
 
 def seeds_option(default: int, meaning: str) -> Callable[[Command], Command]:

@@ -48,14 +48,18 @@ def store_derived(
         for folder in found.damaged:
             store.set_aside(folder)
         if found.counting is None:
-            started = time.monotonic()
+            started, cpu_before = time.monotonic(), time.process_time()
             output = compute()
             seconds = time.monotonic() - started + sum(source.seconds or 0 for source in sources)
+            cpu_seconds = (
+                time.process_time() - cpu_before + sum(s.cpu_seconds or 0 for s in sources)
+            )
             attempt = describe_attempt(
                 recipe,
                 method,
                 "ok",
                 seconds=seconds if parents else None,
+                cpu_seconds=cpu_seconds if parents else None,
                 peak_mb=max((s.peak_mb for s in sources if s.peak_mb), default=None),
                 isolated=bool(sources) and all(source.isolated for source in sources),
                 shared_gpu=any(source.shared_gpu for source in sources),

@@ -1,67 +1,35 @@
-"""Each option of a run, declared once for the command line, study files and the Python API.
+"""The options of a run."""
 
-`--help` imports this module, so nothing heavy may be imported at its top.
-"""
-
-import functools
-import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from annotated_types import Gt, Le
 
 from sczoo.errors import SczooError
 from sczoo.parsing import MOST_SEEDS, Device, TaskName, parse_memory, split_commas
+from sczoo_datasets.declaring import Count, Flag, Options
 
-
-@dataclass(frozen=True)
-class Flag:
-    """How an option is typed. `name` stands in for the field's, and `read` turns text to value."""
-
-    help: str
-    metavar: str | None = None
-    name: str | None = None
-    read: Callable[[str], object] | None = None
-
-
-Count = Annotated[int, Gt(0)]
 Timeout = Annotated[Annotated[float, Gt(0)] | None, Flag("Time limit for each run.", "SECONDS")]
 Memory = Annotated[Count | None, Flag("Memory limit for each run.", "8G", read=parse_memory)]
 DeviceChoice = Annotated[Device | None, Flag("Default: a GPU if one works.", "[cpu|gpu]")]
 
 
-@dataclass(frozen=True)
-class _Checked:
-    def __post_init__(self) -> None:
-        for own in fields(self):
-            name, value = own.name, getattr(self, own.name)
-            if name not in DECLARED or value is own.default:
-                continue
-            try:
-                object.__setattr__(self, name, checked(name, value))
-            except ValueError as error:
-                raise SczooError(f"{name}: {error}") from error
-
-
 @dataclass(frozen=True, kw_only=True)
-class MethodLimits(_Checked):
-    """What one method gets instead of the values for all.
+class MethodLimits(Options):
+    """What one method gets instead of the values for all."""
 
-    Attributes:
-        threads: the cores of each of its runs.
-    """
-
-    threads: Count | None = None
+    refusal = SczooError
+    threads: Annotated[Count | None, Flag("The cores of each of its runs.")] = None
     timeout: Timeout = None
     memory: Memory = None
     device: DeviceChoice = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(_Checked):
+class RunOptions(Options):
     """Where and how runs are made.
 
     Attributes:
@@ -71,6 +39,7 @@ class RunOptions(_Checked):
         wait: whether to wait for the jobs that Slurm was given.
     """
 
+    refusal = SczooError
     weights: Annotated[Path | None, Flag("A folder of model weights.", "FOLDER")] = None
     runtime: Annotated[
         str | None,
@@ -95,6 +64,8 @@ class RunOptions(_Checked):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not all(isinstance(own, MethodLimits) for own in self.limits.values()):
+            raise SczooError("limits: Each method's must be a MethodLimits.")
         if self.out.is_file():
             raise SczooError(f"--out {self.out} is a file, not a folder.")
         for name in ("partition", "account"):
@@ -131,35 +102,3 @@ class RequestOptions(RunOptions):
     def clusters_wanted(self, n_types: int | None) -> int | None:
         """The number of clusters for a dataset with this many true types, if it is known."""
         return self.n_clusters or (n_types if self.n_clusters_from_labels else None)
-
-
-DECLARED = {declared.name: declared for declared in fields(RequestOptions)}
-FLAGS: dict[str, Flag] = {
-    name: declared.type.__metadata__[-1]
-    for name, declared in DECLARED.items()
-    if hasattr(declared.type, "__metadata__")
-}
-
-
-@functools.cache
-def _validator(name: str) -> Callable[[object], Any]:
-    from pydantic import ConfigDict, TypeAdapter
-
-    config = ConfigDict(coerce_numbers_to_str=True)
-    hint: Any = DECLARED[name].type
-    return TypeAdapter(hint, config=config).validate_python
-
-
-def checked(name: str, value: object) -> Any:
-    """An option's value in its declared type. A `ValueError` says what is wrong with it."""
-    from pydantic import ValidationError
-
-    if isinstance(value, str) and name in FLAGS and (read := FLAGS[name].read):
-        value = read(value)
-    if isinstance(value, bool) and not isinstance(DECLARED[name].default, bool):
-        raise ValueError(f"It takes a value, not {value}.")
-    try:
-        valid = _validator(name)(value)
-    except ValidationError as error:
-        raise ValueError(f"{error.errors()[0]['msg']}, not {value!r}.") from error
-    return None if valid == math.inf else valid

@@ -18,8 +18,9 @@ from pydantic import (
 
 from sczoo.errors import describe_invalid
 from sczoo.parsing import split_commas
-from sczoo.runner.options import FLAGS, Count, MethodLimits, checked
+from sczoo.runner.options import MethodLimits, RequestOptions
 from sczoo_datasets import DataOptions
+from sczoo_datasets.declaring import Count
 from sczoo_datasets.errors import unknown_name
 
 FORMAT = 1
@@ -68,8 +69,10 @@ def _to_data_options(table: object) -> DataOptions:
 
 def _option(name: str) -> tuple[Any, None]:
     """A key that is checked as the option of its name is. A size is text, as on a command line."""
-    is_text = FLAGS[name].read is not None
-    check = BeforeValidator(lambda value: checked(name, str(value) if is_text else value))
+    is_text = RequestOptions.flags()[name].read is not None
+    check = BeforeValidator(
+        lambda value: RequestOptions.checked(name, str(value) if is_text else value)
+    )
     return Annotated[Any, check], None
 
 
