@@ -1,4 +1,3 @@
-from .archive.reading import verify_archive as verify_archive
 from .archive.rerun import Rerun as Rerun
 from .archive.rerun import rerun as rerun
 from .archive.writing import write_archive as write_archive
@@ -28,6 +27,7 @@ from .ranking.trial import CompareOutcome as CompareOutcome
 from .ranking.trial import compare as compare
 from .report.building import Report as Report
 from .report.building import write_report as write_report
+from .results.archive_reader import verify_archive as verify_archive
 from .results.folder import Results as Results
 from .results.runs import Run as Run
 from .results.verifying import verify_results as verify_results

@@ -10,18 +10,12 @@ from sczoo.archive.packer import PACKING, Packer
 from sczoo.errors import SczooError
 from sczoo.methods.discovery import Method
 from sczoo.records import Attempt
+from sczoo.results.archive_manifest import COPY_BYTES, IMAGES, SavedImage
 from sczoo.results.store import Store
 from sczoo.runtimes.base import engine_is_installed
 from sczoo.runtimes.engine_traits import EngineTraits
 from sczoo.runtimes.registry import BASE_LABEL
-from sczoo.runtimes.saved import (
-    COPY_BYTES,
-    IMAGES,
-    SavedImage,
-    describe_image,
-    docker_pipe,
-    load_manifest,
-)
+from sczoo.runtimes.saved import describe_image, docker_pipe, load_manifest
 from sczoo.runtimes.sif import sif_file
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import Any
 
 import jinja2
 
-from sczoo.archive.manifest import RESULTS, ArchiveManifest, task_of, weights_member
 from sczoo.archive.packer import Packer
 from sczoo.contract import environment
 from sczoo.records import Attempt
+from sczoo.results.archive_manifest import RESULTS, ArchiveManifest, task_of, weights_member
 from sczoo.results.runs import Run
 
 

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from typing import IO
 
-from sczoo.archive.manifest import CHECKSUM_FIELD, MANIFEST, ROOT, ArchiveManifest, Member
 from sczoo.progress import Progress
+from sczoo.results.archive_manifest import CHECKSUM_FIELD, MANIFEST, ROOT, ArchiveManifest, Member
 
 PACKING = "Packing"
 

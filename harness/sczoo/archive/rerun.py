@@ -9,14 +9,14 @@ from pathlib import Path
 import pandas as pd
 
 from sczoo.archive.comparison import Comparison, compare
-from sczoo.archive.manifest import FORMAT, RESULTS, repeatable, task_of
-from sczoo.archive.reading import Archive, open_archive
 from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.discovery import Method
 from sczoo.methods.weights import Weights, resolve_weights, weights_folder
 from sczoo.progress import Progress
 from sczoo.records import Attempt
+from sczoo.results.archive_manifest import FORMAT, RESULTS, repeatable, task_of
+from sczoo.results.archive_reader import Archive, open_archive
 from sczoo.results.folder import Results
 from sczoo.results.runs import Run
 from sczoo.results.store import Store

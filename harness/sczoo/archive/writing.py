@@ -9,7 +9,14 @@ from pathlib import Path
 
 from sczoo.archive.images import pack_images
 from sczoo.archive.instructions import pack_instructions
-from sczoo.archive.manifest import (
+from sczoo.archive.packer import Packer
+from sczoo.archive.wheel import LOCK, own_wheel
+from sczoo.errors import SczooError
+from sczoo.methods.weights import weights_folder
+from sczoo.progress import Progress
+from sczoo.records import Attempt, DatasetRecord, Index
+from sczoo.results.archive_manifest import (
+    COPY_BYTES,
     RESULTS,
     ArchiveManifest,
     LeftOut,
@@ -17,18 +24,11 @@ from sczoo.archive.manifest import (
     repeatable,
     weights_member,
 )
-from sczoo.archive.packer import Packer
-from sczoo.archive.wheel import LOCK, own_wheel
-from sczoo.errors import SczooError
-from sczoo.methods.weights import weights_folder
-from sczoo.progress import Progress
-from sczoo.records import Attempt, DatasetRecord, Index
 from sczoo.results.checksums import listing_of
 from sczoo.results.runs import Run
 from sczoo.results.scoring import score_table
 from sczoo.results.store import Store
 from sczoo.results.verifying import verify_results
-from sczoo.runtimes.saved import COPY_BYTES
 from sczoo.runtimes.slurm_queue import look_at_queue
 from sczoo.spreadsheets import write_csv
 from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, remove_abandoned, scratch_folder

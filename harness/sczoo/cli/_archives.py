@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sczoo.archive.manifest import ArchiveManifest
 from sczoo.cli._display import print_failures, print_table
+from sczoo.results.archive_manifest import ArchiveManifest
 from sczoo_datasets.limits import format_bytes
 
 if TYPE_CHECKING:

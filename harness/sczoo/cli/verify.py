@@ -11,9 +11,9 @@ def command(file: Path) -> None:
         _verify_folder(file)
         return
 
-    from sczoo.archive.reading import verify_archive
     from sczoo.cli._archives import print_contents
     from sczoo.cli._progress import TerminalProgress
+    from sczoo.results.archive_reader import verify_archive
 
     with TerminalProgress() as progress:
         manifest = verify_archive(file, progress)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from sczoo.archive.reading import open_archive
 from sczoo.contract import Task
 from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_json
@@ -11,6 +10,7 @@ from sczoo.methods.discovery import Method
 from sczoo.methods.weights import Weights, resolve_weights
 from sczoo.progress import Progress
 from sczoo.records import Series
+from sczoo.results.archive_reader import open_archive
 from sczoo.results.staging import StagedDataset
 from sczoo.results.stored_data import names_stored_data, stored_datasets
 from sczoo.runner.downloads import split_off_downloads, weights_to_download

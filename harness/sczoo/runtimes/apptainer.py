@@ -13,11 +13,12 @@ from sczoo.contract import environment
 from sczoo.errors import BuildError, SczooError
 from sczoo.methods.build_context import Source
 from sczoo.methods.discovery import Method
+from sczoo.results.archive_manifest import SavedImage
 from sczoo.runtimes.base import Exit, ImageRuntime, Launch, engine_is_installed
 from sczoo.runtimes.commands import NOTE, OnLine, attached
 from sczoo.runtimes.processes import stop_orphan, supervise
 from sczoo.runtimes.registry import chosen_registry
-from sczoo.runtimes.saved import SavedImage, SavedImages
+from sczoo.runtimes.saved import SavedImages
 from sczoo.runtimes.sif import (
     as_overlay,
     convert_from_engine,

@@ -10,44 +10,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
-from pydantic import BaseModel, Field
-
 from sczoo.errors import SczooError
+from sczoo.results.archive_manifest import COPY_BYTES, IMAGES, SavedImage
 from sczoo.runtimes.commands import OnLine
 from sczoo.runtimes.engine_traits import EngineTraits
 
 if TYPE_CHECKING:
     import docker
-
-IMAGES = "images"
-COPY_BYTES = 2**20
-
-
-class SavedImage(BaseModel, frozen=True):
-    """`config` and `layers`, or else `sif`, name files under `images/`.
-
-    Attributes:
-        id: the image's id in the engine that built it.
-        command: its entry point and default command.
-    """
-
-    id: str = Field(pattern="^sha256:[0-9a-f]{64}$")
-    base: str | None = None
-    platform: str
-    command: list[str] = []
-    workdir: str = ""
-    config: str = ""
-    layers: list[str] = []
-    sif: str = ""
-
-    @property
-    def short_id(self) -> str:
-        return self.id.removeprefix("sha256:")[:16]
-
-    @property
-    def reference(self) -> str:
-        """The name that loading gives it, which moves no tag of the user's."""
-        return f"localhost/sczoo/archived:{self.short_id}"
 
 
 class SavedImages(Protocol):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from sczoo.errors import BuildError
 from sczoo.hashing import hash_file
 from sczoo.methods.build_context import Source
+from sczoo.results.archive_manifest import COPY_BYTES, IMAGES, SavedImage
 from sczoo.runtimes.commands import OnLine, run_logged, waiting_for
 from sczoo.runtimes.registry import (
     BASE_LABEL,
@@ -20,15 +21,7 @@ from sczoo.runtimes.registry import (
     remote_name,
     require_lacking,
 )
-from sczoo.runtimes.saved import (
-    COPY_BYTES,
-    IMAGES,
-    SavedImage,
-    SavedImages,
-    describe_image,
-    docker_pipe,
-    write_loadable,
-)
+from sczoo.runtimes.saved import SavedImages, describe_image, docker_pipe, write_loadable
 from sczoo.runtimes.steps import BuildSteps
 from sczoo_datasets.atomic import atomically, scratch_folder, write_text
 from sczoo_datasets.locations import cache_home

@@ -6,17 +6,18 @@ Released archives must keep opening: add only fields with defaults, or raise FOR
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 
 from sczoo.contract import Task
 from sczoo.records import Attempt, Digest
 from sczoo.results.runs import Run
-from sczoo.runtimes.saved import SavedImage
 
 FORMAT = 1
 ROOT = "sczoo-archive"
 MANIFEST = "manifest.json"
 RESULTS = "results"
+IMAGES = "images"
+COPY_BYTES = 2**20
 # The manifest cannot hold its own checksum, so that is the comment of its tar header.
 CHECKSUM_FIELD = "comment"
 
@@ -41,6 +42,33 @@ class LeftOut(BaseModel, frozen=True):
             f"the private data ({', '.join(self.datasets)})": self.datasets,
         }
         return [text for text, is_out in words.items() if is_out]
+
+
+class SavedImage(BaseModel, frozen=True):
+    """`config` and `layers`, or else `sif`, name files under `images/`.
+
+    Attributes:
+        id: the image's id in the engine that built it.
+        command: its entry point and default command.
+    """
+
+    id: str = Field(pattern="^sha256:[0-9a-f]{64}$")
+    base: str | None = None
+    platform: str
+    command: list[str] = []
+    workdir: str = ""
+    config: str = ""
+    layers: list[str] = []
+    sif: str = ""
+
+    @property
+    def short_id(self) -> str:
+        return self.id.removeprefix("sha256:")[:16]
+
+    @property
+    def reference(self) -> str:
+        """The name that loading gives it, which moves no tag of the user's."""
+        return f"localhost/sczoo/archived:{self.short_id}"
 
 
 class PackedWeights(BaseModel, frozen=True):

@@ -13,19 +13,21 @@ from typing import IO
 
 from pydantic import ValidationError
 
-from sczoo.archive.manifest import (
-    CHECKSUM_FIELD,
-    FORMAT,
-    MANIFEST,
-    ROOT,
-    ArchiveManifest,
-    weights_member,
-)
 from sczoo.errors import SczooError, describe_invalid
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.weights import weights_folder
 from sczoo.progress import Progress
-from sczoo.runtimes.saved import COPY_BYTES, IMAGES, SavedImage
+from sczoo.results.archive_manifest import (
+    CHECKSUM_FIELD,
+    COPY_BYTES,
+    FORMAT,
+    IMAGES,
+    MANIFEST,
+    ROOT,
+    ArchiveManifest,
+    SavedImage,
+    weights_member,
+)
 from sczoo_datasets.atomic import atomically
 
 MOST_MEMBERS = 2_000_000
