@@ -10,8 +10,9 @@ from sklearn.preprocessing import normalize
 from _kit.contract import Run, not_applicable
 from _kit.embedding.reduction import leiden_labellings
 
-# harmonypy makes one soft cluster for every 30 cells, and needs two.
+# harmonypy makes one soft cluster for every 30 cells. With fewer than two, it would erase types.
 FEWEST_CELLS_TO_CORRECT = 60
+FEWEST_NEIGHBOURS = 4
 FEWEST_REPRESENTATIVES = 100
 SMALL_CLUSTER_SHARE = 0.05
 FEWEST_CELLS_TO_SPLIT = 40
@@ -22,7 +23,8 @@ def without_batches(run: Run, points: np.ndarray) -> np.ndarray:
     if run.batch is None or len(np.unique(run.batch)) == 1:
         return points
     if len(points) < FEWEST_CELLS_TO_CORRECT:
-        not_applicable(f"Correcting batches needs at least {FEWEST_CELLS_TO_CORRECT} cells.")
+        run.info["notice"] = f"Batches are not corrected in under {FEWEST_CELLS_TO_CORRECT} cells."
+        return points
     import harmonypy  # Data without batches can run where it is not installed.
 
     options = {"random_state": run.seed, "ncores": run.threads}
@@ -60,6 +62,10 @@ def labellings(
 def main(run: Run) -> None:
     if min(len(run.cells), len(run.genes)) < 3:
         not_applicable("This method needs at least three cells and three genes.")
+    if len(run.cells) < FEWEST_CELLS_TO_CORRECT:
+        # More neighbours would reach into the other types.
+        most = max(len(run.cells) // 4, FEWEST_NEIGHBOURS)
+        run.params["neighbours"] = min(run.params["neighbours"], most)
     points = without_batches(run, denoised_components(run))
     own, further = run.params["resolution"], run.params["resolutions"]
     labels = labellings(run, normalize(points).astype(np.float32, copy=False), {own, *further})

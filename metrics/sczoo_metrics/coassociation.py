@@ -77,22 +77,6 @@ class Votes:
         products = self._products(self.profiles(codes))
         return np.concatenate([some[np.arange(len(some)), codes[rows]] for rows, some in products])
 
-    def confidence(self, codes: np.ndarray) -> np.ndarray:
-        """1 - b / a, at least 0. Of the cells in a cell's cluster, averaged over the labellings,
-        a is the share that is in its own group, and b the largest share in another.
-
-        So labellings that only cut a group into parts cast no doubt on its cells. It is no
-        probability; `confidence.confidence` is one.
-        """
-        confidence = np.empty(self.n_cells)
-        shares = self.profiles(codes) * np.bincount(codes)[:, None] / self._clusters.sum(axis=1)
-        for rows, together in self._products(shares):
-            place = np.arange(len(together)), codes[rows]
-            own = np.maximum(together[place], np.finfo(together.dtype).tiny)
-            together[place] = 0
-            confidence[rows] = 1 - np.minimum(together.max(axis=1), own) / own
-        return confidence
-
     def _means(self, groups: sparse.csr_array) -> np.ndarray:
         return (groups @ self._cells).toarray() / groups.sum(axis=1)[:, None]
 

@@ -9,8 +9,8 @@ from scipy import sparse, stats
 SAMPLE_CELLS = 200
 # The most that each sign may be off under the right base. Files round, and drop some genes.
 MOST_OFF_WHOLE, MOST_SPREAD = 0.05, 0.1
-# No usual unit, such as CPM, TPM or FPKM, sums to much over a million.
-LARGEST_TOTAL = 5e6
+# No gene can have more in any usual unit, such as CPM, TPM or FPKM.
+HIGHEST_LEVEL = 1e6
 
 
 def log_base(matrix: sparse.csr_array) -> float:
@@ -30,7 +30,8 @@ def log_base(matrix: sparse.csr_array) -> float:
         best, second, _ = sorted(errors, key=errors.__getitem__)
         if errors[best] < min(most, errors[second] / 2):
             return best
-    return 2 if np.median([cell.sum() for cell in levels[math.e]]) > LARGEST_TOTAL else math.e
+    highest = np.quantile([cell.max() for cell in levels[math.e]], 0.9)
+    return 2 if highest > HIGHEST_LEVEL else math.e
 
 
 def _off_whole_multiples(cells: Sequence[np.ndarray]) -> float:

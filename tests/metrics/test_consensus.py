@@ -35,23 +35,6 @@ def k_means(space, numbers):
     return [KMeans(k, random_state=k).fit_predict(space.components) for k in numbers]
 
 
-@given(seeds)
-def test_confidence_is_that_of_a_loop_over_cells(seed):
-    random, codes = np.random.default_rng(seed), np.arange(30) % 3
-    labellings, weights = random.integers(4, size=(12, 30)), random.uniform(0.5, 2, 12)
-    expected = []
-    for cell, own in enumerate(codes):
-        each = [[np.mean(codes[one == one[cell]] == k) for k in range(3)] for one in labellings]
-        shares = np.average(each, axis=0, weights=weights)
-        expected.append(max(0, 1 - np.delete(shares, own).max() / shares[own]))
-    np.testing.assert_allclose(Votes(labellings, weights).confidence(codes), expected, atol=1e-5)
-
-
-def test_cutting_a_cluster_into_parts_lowers_no_confidence():
-    codes = np.repeat([0, 1], [90, 10])
-    assert (Votes([codes, np.arange(100) // 10]).confidence(codes) == 1).all()
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_linking_is_scipys_average_linkage(seed):
     votes, together = votes_and_matrix(seed)

@@ -45,7 +45,7 @@ PRINTED_MARKERS = 3
 def command(*, report: bool, names: bool, **options: Any) -> None:
     """Say which clustering to trust, without labels or the number of clusters."""
     from sczoo import NameOptions, Request, recommend, write_report
-    from sczoo.cli._display import print_failures, print_scores
+    from sczoo.cli._display import print_failures, print_notices, print_scores
     from sczoo.cli._progress import TerminalProgress
     from sczoo.records import CONSENSUS
     from sczoo.runner.request import PANEL
@@ -61,6 +61,7 @@ def command(*, report: bool, names: bool, **options: Any) -> None:
         if report and advised.recommendations:
             page = write_report(outcome.results, progress=progress).page
     print_scores([run for run in outcome.runs if run.dataset.record.n_types])
+    print_notices(outcome.runs)
     print_failures(outcome.runs)
     for name, found in advised.recommendations.items():
         _print_recommendation(name, found)

@@ -17,7 +17,14 @@ from sczoo.report import sections
 from sczoo.report.data import ReportData
 from sczoo.report.page.blocks import Section, walk
 from sczoo.report.page.charts import Chart
-from sczoo.report.page.html import FIGURE_FORMATS, Pictures, check_formats, save_files, write_page
+from sczoo.report.page.html import (
+    FIGURE_FORMATS,
+    Pictures,
+    check_formats,
+    check_replaceable,
+    save_files,
+    write_page,
+)
 from sczoo.report.page.tables import Table
 from sczoo.results.folder import Results
 from sczoo.wording import counted
@@ -68,6 +75,8 @@ def write_report(
         raise SczooError(f"No run in {results.folder} has finished yet; see `sczoo status`.")
     folder = Path(to).expanduser().resolve() if to else results.folder
     _check_writable(folder)
+    page, files = folder / "report.html", folder / "manuscript"
+    check_replaceable(page, files if save else None)
     if tsne is None and {*save} & {*FIGURE_FORMATS}:
         tsne = True
     data = ReportData(results, datasets, methods, genes=genes, tsne=tsne, saves_files=bool(save))
@@ -80,12 +89,10 @@ def write_report(
         charts = [block for block in walk(parts) if isinstance(block, Chart)]
         for chart in counting(progress, "Drawing figures", charts):
             pictures.uri(chart)
-        page = write_page(
-            folder / "report.html", _title(data), parts, subtitle=_subtitle(data), pictures=pictures
-        )
+        write_page(page, _title(data), parts, subtitle=_subtitle(data), pictures=pictures)
         if not datasets and not methods:
             pictures.forget_unused()
-        saved = _save(parts, folder / "manuscript", save, progress) if save else []
+        saved = _save(parts, files, save, progress) if save else []
     finally:
         expression_of.cache_clear()
     return Report(page, pictures.drawn, saved)

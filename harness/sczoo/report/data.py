@@ -125,7 +125,7 @@ class ReportData:
 
     @cached_property
     def datasets(self) -> dict[str, StoredDataset]:
-        """Those with a finished run, in the order in which they were first used."""
+        """Those with a finished run, the latest command's first."""
         finished = set(self.summary["dataset"])
         return {name: one for name, one in self.results.datasets.items() if name in finished}
 

@@ -261,3 +261,17 @@ def test_sorted_samples_of_different_types_stay_apart(tmp_path):
     cli("run", "cosine", *options)
 
     assert pd.read_csv(tmp_path / "scores.csv").query("labelling == 'cluster'")["ari"].item() > 0.95
+
+
+@pytest.mark.parametrize(("each", "n_types"), [(14, 3), (6, 3), (42, 1)])
+def test_a_few_cells_on_two_plates_fall_into_their_types(advise, each, n_types):
+    cells = three_types()
+    kept = cells.obs.groupby("cell_type", observed=True).head(each).sort_values("cell_type")
+    cells = cells[kept.index[: each * n_types]].copy()
+    cells.obs["plate"] = np.where(np.arange(cells.n_obs) % 2, "a", "b")
+
+    found = advise(cells, data_options=DataOptions(batch="plate"), seeds=1)
+
+    assert found.n_clusters == n_types
+    truth = cells.obs["cell_type"][found.run.dataset.cells["name"]]
+    assert adjusted_rand_score(truth, found.run.labels()["cluster"]) == 1

@@ -15,6 +15,7 @@ from sczoo.report.manuscript import Manuscript
 from sczoo.report.page.palette import COLOURS, shared_colours
 from sczoo.report.page.tables import Table
 from sczoo.report.paper.run_figures import KINDS
+from sczoo.report.sections import summary
 from sczoo_datasets import prepare
 from support import cli, telltale_cells, write_cells
 from support.samples import HOSTILE, import_clusters
@@ -203,3 +204,28 @@ def test_the_papers_figure_stands_beside_ours_on_its_own_data(tmp_path):
 
 def test_a_folder_without_results_is_explained(tmp_path):
     assert "holds no results" in cli("report", "--out", tmp_path, fails=True)
+
+
+@pytest.mark.parametrize("name", ["report.html", "manuscript/cells-marker-table.csv"])
+def test_a_file_of_the_users_own_is_not_replaced(compared, tmp_path, name):
+    own = tmp_path / "paper" / name
+    own.parent.mkdir(parents=True)
+    own.write_text("<!DOCTYPE html> Mine")
+
+    said = cli("report", "--out", compared, "--to", tmp_path / "paper", "--save", "csv", fails=True)
+
+    assert name.partition("/")[0] in said
+    assert own.read_text() == "<!DOCTYPE html> Mine"
+
+
+def test_the_report_lists_datasets_in_the_order_of_the_results(tmp_path):
+    cells = three_types()
+    clusters, out = cells.obs.pop("cell_type").to_numpy(), tmp_path / "results"
+    for name in ("m", "a", "z"):
+        import_clusters(
+            out, "mine", write_cells(tmp_path, cells, f"{name}.h5ad"), clusters, cells.obs_names
+        )
+
+    data = ReportData(Results(out), tsne=False)
+
+    assert [*data.views] == [*summary.section(data).blocks[0].options] == [*Results(out).datasets]

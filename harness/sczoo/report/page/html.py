@@ -19,11 +19,12 @@ from sczoo.report.page.charts import Chart
 from sczoo.report.page.tables import Table
 from sczoo.results.cache import BYTES, Cache
 from sczoo.results.store import Store
-from sczoo_datasets.atomic import write_text
+from sczoo_datasets.atomic import delivering
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
 TABLE_FORMATS = ("csv", "md", "tex")
 BOKEH_SCRIPTS = ("bokeh", "bokeh-gl", "bokeh-api")
+BRAND = b'<p class="brand">sczoo</p>'
 PACKAGE = Path(__file__).parent
 
 
@@ -65,6 +66,18 @@ class Pictures:
             self._cache.keep_only(self._uris)
 
 
+def check_replaceable(page: Path, files: Path | None = None) -> None:
+    """A page, and the folder of `files` saved with it, may replace only an earlier page's."""
+    is_ours = page.is_file() and BRAND in page.read_bytes()
+    if page.exists() and not is_ours:
+        raise SczooError(f"{page} is not a page of sczoo's. Move it, or choose another folder.")
+    if files and not is_ours and any(files.glob("[!.]*")):
+        raise SczooError(
+            f"{files} holds files, and no {page.name} beside it shows that sczoo wrote them. "
+            "Move them, or choose another folder."
+        )
+
+
 def write_page(
     target: Path,
     title: str,
@@ -73,6 +86,7 @@ def write_page(
     subtitle: str = "",
     pictures: Pictures | None = None,
 ) -> Path:
+    check_replaceable(target)
     pictures = pictures or Pictures()
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PACKAGE / "templates"),
@@ -101,7 +115,8 @@ def write_page(
         ],
         has_explorer=has_explorer,
     )
-    write_text(target, page)
+    with delivering(target) as partial:
+        partial.write_text(page, encoding="utf-8")
     return target
 
 

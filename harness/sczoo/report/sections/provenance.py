@@ -45,18 +45,8 @@ def _one_dataset(data: ReportData, dataset: StoredDataset) -> list[Block]:
         if run.dataset is dataset and run.attempt
     ]
     columns = [
-        *(
-            "Method",
-            "Task",
-            "Seed",
-            "Outcome",
-            "ARI",
-            "NMI",
-            "ACC",
-            "F1",
-            "Time (s)",
-            "Memory (MB)",
-        ),
+        *("Method", "Task", "Seed", "Outcome", "ARI", "NMI", "ACC", "F1", "Time (s)"),
+        "Memory (MB)",
         *("Run id", "Code", "Runtime", "Weights", "Hardware", "Finished (UTC)", "Settings"),
     ]
     runs = Table(f"{name}/runs", f"Runs on {name}", columns, rows)
