@@ -104,7 +104,11 @@ def add_results(
         cells = UserCells.in_object(copy)
     found = _find_dataset(chosen, cells)
     additions = _lay_out(*found, [*copy.obs, *copy.obsm], copy.uns, seeds, columns)
-    copy.obs = copy.obs.drop(columns=additions.stale, errors="ignore").assign(**additions.obs())
+    copy.obs = copy.obs.drop(columns=additions.stale, errors="ignore")
+    for name, values in additions.obs().items():
+        # Files get their text as plain objects, and an object gets pandas's own type for it.
+        is_text = isinstance(values, pd.Categorical)
+        copy.obs[name] = values.rename_categories(list(values.categories)) if is_text else values
     for key in additions.stale:
         copy.obsm.pop(key, None)
     copy.obsm.update(additions.obsm())

@@ -26,6 +26,7 @@ GENES = 500
 RIVALS = 250
 # A gap is 0 between a cell and its exact copy, and about 1 between unrelated cells.
 TIE, NEAR, FAR = 1e-3, 0.15, 0.7
+MOST_OUTLIERS = 0.005
 LARGEST_LOG = 21
 
 
@@ -142,7 +143,7 @@ def _forms(values: np.ndarray, totals: np.ndarray | None = None) -> list[np.ndar
     """What a user may have made of these values. `totals` are each cell's, over all its genes."""
     if values.min() < 0:
         return [values]
-    is_log = values.max() < LARGEST_LOG and bool((values % 1).any())
+    is_log = values.max() < LARGEST_LOG and bool((values != np.rint(values)).any())
     linear = np.expm1(values) if is_log else values
     sums = [linear.sum(axis=1)] if is_log or totals is None else [linear.sum(axis=1), totals]
     shares = [linear / np.maximum(total, 1e-9)[:, None] for total in sums]
@@ -161,17 +162,17 @@ def _strangers(
     """Which cells are not their namesakes, or None if the values cannot tell."""
     ours, theirs = original[:, columns].toarray(), np.nan_to_num(theirs, posinf=0, neginf=0)
     totals = np.asarray(original.sum(axis=1)).ravel()
+    pairs = list(product(_forms(ours, totals), _forms(theirs)))
     if len(ours) == 1:
-        pairs = product(_forms(ours, totals), _forms(theirs))
         return np.array([not any(np.allclose(*pair, rtol=0.01) for pair in pairs)])
     varies = (np.ptp(ours, axis=0) > 0) & (np.ptp(theirs, axis=0) > 0)
     if not varies.any():
         return None
-    sides = [
-        [_standardised(form[:, varies]) for form in forms]
-        for forms in (_forms(ours, totals), _forms(theirs))
-    ]
-    ours, theirs = max(product(*sides), key=lambda pair: np.vdot(*pair))
+    # Scaling leaves a gene's zeros equal to each other, and regression does not.
+    are_residuals = theirs.min() < 0 and (theirs == theirs.min(axis=0))[:, varies].mean() < 0.02
+    some = slice(None, None, 1 + len(ours) // (2 * RIVALS))
+    fits = [np.vdot(*(_standardised(form[some, varies]) for form in pair)) for pair in pairs]
+    ours, theirs = (_standardised(form[:, varies]) for form in pairs[np.argmax(fits)])
     gaps, is_nearest = np.empty(len(ours)), np.empty(len(ours), dtype=bool)
     # Neighbours in the file are the rivals, as they are what a shift of one row would confuse.
     for block in np.array_split(np.arange(len(ours)), 1 + len(ours) // RIVALS):
@@ -185,5 +186,7 @@ def _strangers(
     if is_nearest.mean() < 0.5:
         return ~is_nearest
     is_far = ~is_nearest & (gaps > min(FAR, NEAR + np.sqrt(max(gaps.mean(), 0))))
-    # Where few genes leave many cells in doubt, some of these lie far off by chance.
-    return is_far & (10 * is_far.sum() > (~is_nearest).sum())
+    # Some lie far off by chance where few genes leave many in doubt. So does a cell in which an
+    # effect was extreme that has been regressed out.
+    by_chance = (~is_nearest).sum() / 10 + are_residuals * MOST_OUTLIERS * len(gaps)
+    return is_far & (is_far.sum() > by_chance)

@@ -23,6 +23,8 @@ from sczoo_datasets.readers.hdf5_arrays import attribute, checked, read_array, r
 if TYPE_CHECKING:
     from anndata import AnnData
 
+BLOCK_ROWS = 128
+
 
 @dataclass(frozen=True)
 class Expression:
@@ -42,7 +44,7 @@ class Expression:
             rows = rows if self.order is None else self.order[rows]
             return sparse.csr_matrix(values[rows][:, columns], dtype=np.float32)
         if not isinstance(values, h5py.Group):
-            return _stack(np.asarray(values[run], np.float32)[:, columns] for run in _runs(rows))
+            return _stack(np.asarray(values[b], np.float32)[:, columns] for b in _blocks(rows))
         encoding = attribute(values, "encoding-type") or attribute(values, "h5sparse_format")
         height, width = read_shape(values.attrs.get("shape", values.attrs.get("h5sparse_shape")))
         if encoding.startswith("csr"):
@@ -56,19 +58,19 @@ def _stack(blocks: Iterator[Any]) -> sparse.csr_matrix:
     return sparse.vstack([sparse.csr_matrix(b, dtype=np.float32) for b in blocks], format="csr")
 
 
-def _runs(rows: np.ndarray, longest: int = 128) -> Iterator[slice]:
-    for run in np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1):
-        for start in range(run[0], run[-1] + 1, longest):
-            yield slice(start, min(start + longest, run[-1] + 1))
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, 1 + len(rows) // BLOCK_ROWS)
 
 
 def _read_compressed(group: h5py.Group, rows: np.ndarray, width: int) -> Iterator[Any]:
-    data, indices = checked(group["data"]), checked(group["indices"])
+    arrays = checked(group["data"]), checked(group["indices"])
     pointers = read_array(group["indptr"]).astype(np.int64)
-    for run in _runs(rows):
-        own = pointers[run.start : run.stop + 1]
-        span, shape = slice(own[0], own[-1]), (run.stop - run.start, width)
-        yield from_compressed(data[span], indices[span], own - own[0], shape, by_row=True)
+    for block in _blocks(rows):
+        runs = np.split(block, np.flatnonzero(np.diff(block) != 1) + 1)
+        spans = [slice(pointers[run[0]], pointers[run[-1] + 1]) for run in runs]
+        data, indices = (np.concatenate([array[span] for span in spans]) for array in arrays)
+        own = np.append(0, np.cumsum(pointers[block + 1] - pointers[block]))
+        yield from_compressed(data, indices, own, (len(block), width), by_row=True)
 
 
 def require_file(path: Path) -> None:

@@ -88,6 +88,15 @@ def test_two_swapped_cells_are_noticed(out):
         sczoo.add_results(data, out)
 
 
+def test_a_very_deep_cell_may_be_distorted_by_regressing_out_depth(tmp_path):
+    data = anndata.concat([three_types(seed) for seed in range(4)], index_unique="-")
+    data.X[0] = np.random.default_rng(0).poisson(3 * data.X[1:70].mean(axis=0) ** 0.5)
+    out = store_types(tmp_path, data).dataset.store.folder
+    design, values = np.column_stack([np.ones(600), data.X.sum(axis=1)]), logged(data.X)
+    data.X = values - design @ np.linalg.lstsq(design, values)[0]
+    assert sczoo.add_results(data, out).obs["sczoo_found"].notna().all()
+
+
 def test_raw_vouches_for_a_latent_space_and_no_values_do_not(out):
     data = three_types()
     latent = anndata.AnnData(np.random.default_rng(0).normal(size=(150, 5)), data.obs)
