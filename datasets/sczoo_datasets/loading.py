@@ -64,7 +64,8 @@ def _load_packed(path: Path, head: bytes, options: DataOptions, depth: int) -> S
             message = str(error).replace(scratch, str(path))
             is_folder = inside.is_dir() and not _is_zarr(inside)
             members = sorted(filter(may_be_sample, inside.iterdir())) if is_folder else []
-            if len(members) > 1:
+            # --member reaches only into the outermost archive.
+            if len(members) > 1 and depth == 0:
                 listed = ", ".join(member.name for member in members[:20])
                 message += f" To read one of the archive's files, name it with --member: {listed}."
             # An archive with no matrix may be skipped in a folder, as any such file is.

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import os
 import shutil
 import subprocess
@@ -15,6 +14,8 @@ import h5py
 import numpy as np
 import pytest
 import rdata
+import zarr
+from anndata.io import write_elem
 
 from sczoo_datasets import DataOptions, DatasetError, fetch, prepare
 from support import data_files as files
@@ -86,21 +87,12 @@ def market_claiming(header):
     return write
 
 
-def zarr_claiming(array, shape, *, chunks=None, dense=False):
+def zarr_claiming(array, shape, *, chunks="auto", dense=False):
     def write(path):
         with warnings.catch_warnings(action="ignore"):
-            files.cells(files.COUNTS if dense else None).write_zarr(path)
-        (path / ".zmetadata").unlink(missing_ok=True)
-        (file,) = (path / array).glob("[.z][za][ar][r]*")
-        declared = json.loads(file.read_text()) | {"shape": shape}
-        if chunks and "chunks" in declared:
-            declared["chunks"] = chunks
-        elif chunks:
-            declared["chunk_grid"]["configuration"]["chunk_shape"] = chunks
-        file.write_text(json.dumps(declared))
-        if file.name == "zarr.json":
-            root = json.loads((path / "zarr.json").read_text())
-            (path / "zarr.json").write_text(json.dumps(root | {"consolidated_metadata": None}))
+            root = zarr.open_group(path, mode="w")
+            write_elem(root, "/", files.cells(files.COUNTS if dense else None))
+            root.create_array(array, shape=shape, chunks=chunks, dtype="f", overwrite=True)
 
     return write
 

@@ -58,7 +58,7 @@ def gzipped_h5ad(path):
 
 
 def r_frames(path):
-    about = pd.DataFrame({"cell_type": pd.Categorical(LABELS)}, index=CELLS).iloc[::-1]
+    about = pd.DataFrame({"cell_type": pd.Categorical(LABELS)}, index=frame().index).iloc[::-1]
     rdata.write_rda(path, {"expression": frame().T.astype(float), "about": about})
     return path
 

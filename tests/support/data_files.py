@@ -35,7 +35,8 @@ def h5ad(path, data=None):
 
 
 def frame(values=COUNTS):
-    return pd.DataFrame(values, index=CELLS, columns=GENES)
+    # rdata cannot write the `str` type that pandas 3 would choose.
+    return pd.DataFrame(values, pd.Index(CELLS, dtype=object), pd.Index(GENES, dtype=object))
 
 
 def hdf5(path, arrays):

@@ -10,6 +10,7 @@ import anndata
 import h5py
 import numpy as np
 import pandas as pd
+import zarr
 from anndata.io import write_elem
 from scipy import sparse
 
@@ -237,8 +238,8 @@ def as_anndata(table):
 
 
 def zarr_zip(folder, table):
-    with anndata.settings.override(zarr_write_format=2 + len(table) % 2):
-        as_anndata(table).write_zarr(folder / "cells.zarr")
+    root = zarr.open_group(folder / "cells.zarr", mode="w", zarr_format=2 + len(table) % 2)
+    write_elem(root, "/", as_anndata(table))
     return shutil.make_archive(folder / "cells.zarr", "zip", folder / "cells.zarr")
 
 

@@ -41,7 +41,7 @@ def read_matrix_market(path: Path, options: DataOptions | None = None) -> Conten
             )
         cell_list, gene_list = _find_lists(path, (height, width))
         orientation = _orientation(path, (height, width), cell_list, gene_list, options)
-        matrix = scipy.io.mmread(plain)
+        matrix = scipy.io.mmread(plain, spmatrix=False)
     matrix = matrix.T if orientation == "genes-by-cells" else matrix
     cells = cell_list.table(matrix.shape[0], "cells")
     features = gene_list.table(matrix.shape[1], "genes")

@@ -34,10 +34,10 @@ def check_claims(node: zarr.Array | zarr.Group) -> None:
 def check_chunks(group: zarr.Group, matrix: sparse.csr_matrix | sparse.csc_matrix) -> None:
     """Refuse a sparse matrix, as it was read from `group`, in which fill values replaced others."""
     # A lost chunk of indices or pointers puts one place in a row or column many times.
-    if not matrix.has_canonical_format:
+    if any(_blank_chunks(group, matrix, key) for key in PLACES) and not matrix.has_canonical_format:
         places = matrix.copy()
         places.sum_duplicates()
-        if places.nnz < matrix.nnz and any(_blank_chunks(group, matrix, key) for key in PLACES):
+        if places.nnz < matrix.nnz:
             raise _lost(group.name, "a chunk of its indices is missing")
     blank = _blank_chunks(group, matrix, "data")
     if blank and not _are_stored_zeros(matrix, blank):
