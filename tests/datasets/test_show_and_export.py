@@ -161,3 +161,26 @@ def test_a_run_takes_an_anndata_and_names_the_labels_that_it_scores_against(
     assert "anndata: Scores are against the labels cell_type (3 types)." in notes
     added = sczoo.add_results(data, outcome.results)
     assert added.obs["sczoo_totals"].tolist() == list(map(str, COUNTS.sum(axis=1)[::-1] % 2))
+
+
+def test_the_latest_reading_of_a_file_is_exported_and_imported_to(study, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCZOO_PYTHON", sys.executable)
+    out, data = tmp_path / "results", study / "mine.h5ad"
+    run = [
+        "run",
+        "totals",
+        "--methods-dir",
+        study / "methods",
+        "--runtime",
+        "local",
+        "--data",
+        data,
+    ]
+    for options in ([], ["--labels", "none", "--n-clusters", 2]):
+        invoke(*run, *options, "--out", out)
+    assert invoke("export", tmp_path / "a.csv", "--out", out).output.startswith("mine-2:")
+    said = invoke("export", tmp_path / "a.h5ad", "--onto", data, "--out", out).output
+    assert said.startswith("mine-2:")
+    for given in (None, data):
+        imported = sczoo.import_labels(data, name="own", column="cell_type", data=given, out=out)
+        assert imported.dataset.name == "mine-2"

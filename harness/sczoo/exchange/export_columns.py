@@ -67,7 +67,7 @@ class Gathered:
 def as_seeds(seeds: object) -> Seeds:
     if isinstance(seeds, str) and seeds == "all":
         return "all"
-    listed = list(seeds) if isinstance(seeds, Iterable) else [seeds]
+    listed: list[Any] = list(seeds) if isinstance(seeds, Iterable) else [seeds]
     if not all(isinstance(seed, int | np.integer) for seed in listed):
         raise SczooError(f"seeds must be a seed, a list such as [0, 2], or 'all', not {seeds!r}.")
     return listed

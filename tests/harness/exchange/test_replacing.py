@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 
 import anndata
 import h5py
@@ -11,6 +13,7 @@ import pytest
 
 import sczoo
 from sczoo.exchange.targets import STAMP
+from support import cli
 from support.three_types import three_types
 
 
@@ -153,3 +156,35 @@ def test_one_seed_or_method_needs_no_list(results):
     assert list(added.obs) == ["cell_type", "sczoo_other"]
     with pytest.raises(sczoo.SczooError, match="seeds must be"):
         sczoo.export(results, seeds="0,1")
+
+
+def test_names_like_formulas_stay_text_and_read_back(tmp_path):
+    data = three_types()
+    starts = ["-", "=", "@", "+", "'=", "-inf", ""]
+    data.obs_names = [f"{starts[n % 7]}c{n}" for n in range(150)]
+    data.obs["cell_type"] = "=" + data.obs["cell_type"]
+    results = store(tmp_path / "results", data, embedding="X_pca")
+    sczoo.export(results, to=(table := tmp_path / "a.csv"))
+    assert not any(line[0] in "-=@+" or ",=" in line for line in table.read_text().splitlines())
+
+    points = tmp_path / "a.sczoo_found.embedding.csv"
+    cli("import", table, "--name", "back", "--embedding", points, "--out", results.folder)
+
+    one, other = sczoo.Results(results.folder).runs
+    pd.testing.assert_frame_equal(one.labels(), other.labels())
+    np.testing.assert_array_equal(one.embedding(), other.embedding())
+
+
+KILLED = """
+import os, signal, sys, sczoo
+os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+sczoo.export(sczoo.Results(sys.argv[1]), to=sys.argv[2])
+"""
+
+
+def test_any_command_clears_a_killed_export(results, tmp_path):
+    folder = tmp_path / "to"
+    subprocess.run([sys.executable, "-c", KILLED, results.folder, folder / "a.csv"], check=False)
+    assert {path.name[:9] for path in folder.iterdir()} == {".partial-"}
+    cli("status", "--out", results.folder)
+    assert not list(folder.iterdir())
