@@ -9,7 +9,7 @@ import pandas as pd
 
 from sczoo_datasets.batches import batch_columns, combine, refuse_names_of_cells
 from sczoo_datasets.contents import MAX_NUMERIC_LEVELS
-from sczoo_datasets.dataset import KEPT, DataOptions
+from sczoo_datasets.dataset import KEPT
 from sczoo_datasets.errors import DatasetError, listing, unknown_name
 from sczoo_datasets.joining import join_file
 from sczoo_datasets.labels import (
@@ -25,6 +25,7 @@ from sczoo_datasets.labels import (
     usual_column,
 )
 from sczoo_datasets.names import make_unique
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.sample import Sample
 
 # Exports put this before the names of their own columns.

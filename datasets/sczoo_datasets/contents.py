@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sczoo_datasets.dataset import Orientation
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.names import unquoted
+from sczoo_datasets.options import Orientation
 
 PEEK_VALUES = 200_000
 PEEK_PLACES = 4

@@ -1,71 +1,17 @@
-"""A prepared dataset, and the options that decide how a file is read."""
+"""A prepared dataset."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sczoo_datasets.errors import DatasetError, unknown_name
-from sczoo_datasets.quality import QualityOptions
+from sczoo_datasets.options import Values
 
-Values = Literal["counts", "normalized", "log", "scaled"]
-Orientation = Literal["cells-by-genes", "genes-by-cells"]
-UnsharedGenes = Literal["zero", "drop"]
 KEPT = "kept:"
 # A column of numbers with no more values than this, such as a day or a donor, names groups.
 MOST_NUMBERED_GROUPS = 60
-
-
-@dataclass(frozen=True, kw_only=True)
-class DataOptions(QualityOptions):
-    """How to read a dataset. Whatever is left as None is worked out from the file.
-
-    Attributes:
-        labels: the column, or the file, with the true cell types; `none` for no labels.
-        label_column: the column to take from a label file that has several.
-        batch: the column that says which sample a cell is from, or several between commas, each
-            combination of which is then a batch; `none` for no batch in a folder of samples.
-        keep: further columns to carry to the report and the export, but never to a method.
-        slot: the matrix to take from a file that has several, such as `layers/counts`.
-        values: what the numbers are.
-        orientation: whether the rows of a table are cells or genes.
-        decimal: the decimal mark of a table.
-        member: the file to take from an archive, or the object from an R file.
-        unshared_genes: `zero` or `drop`, for the genes that only some samples of a folder list.
-        species: such as `human` or `mouse`.
-        max_cells: keep at most this many cells, drawn with a fixed seed after all filters.
-    """
-
-    labels: str | None = None
-    label_column: str | None = None
-    batch: str | None = None
-    keep: str | tuple[str, ...] = ()
-    slot: str | None = None
-    values: Values | None = None
-    orientation: Orientation | None = None
-    decimal: Literal[".", ","] | None = None
-    species: str | None = None
-    member: str | None = None
-    unshared_genes: UnsharedGenes | None = None
-    max_cells: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        lists = [self.keep] if isinstance(self.keep, str) else self.keep
-        names = (name.strip() for text in lists for name in text.split(","))
-        object.__setattr__(self, "keep", tuple(dict.fromkeys(filter(None, names))))
-        if self.max_cells is not None and self.max_cells < 2:
-            raise DatasetError(f"--max-cells must be 2 or more, not {self.max_cells}.")
-        for name, known in [
-            ("values", get_args(Values)),
-            ("orientation", get_args(Orientation)),
-            ("decimal", (".", ",")),
-            ("unshared_genes", get_args(UnsharedGenes)),
-        ]:
-            if (chosen := getattr(self, name)) not in (None, *known):
-                raise DatasetError(unknown_name(f"choice of {name}", str(chosen), known))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

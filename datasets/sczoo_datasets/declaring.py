@@ -18,12 +18,16 @@ Count = Annotated[int, Gt(0)]
 
 @dataclass(frozen=True)
 class Flag:
-    """How an option is typed. `name` stands in for the field's, and `read` turns text to value."""
+    """How an option is typed.
+
+    `name` stands in for the field's, `read` turns text to value, and `takes` words a refusal.
+    """
 
     help: str
     metavar: str | None = None
     name: str | None = None
     read: Callable[[str], object] | None = None
+    takes: str = ""
 
 
 @dataclass(frozen=True)
@@ -48,20 +52,22 @@ class Options:
     @classmethod
     def checked(cls, name: str, value: object) -> Any:
         """An option's value in its declared type. A `ValueError` says what is wrong with it."""
-        declared = cls.__dataclass_fields__[name]
+        declared, flag = cls.__dataclass_fields__[name], cls.flags()[name]
         if value is declared.default:
             return value
 
         from pydantic import ValidationError
 
-        if isinstance(value, str) and (read := cls.flags()[name].read):
-            value = read(value)
+        if isinstance(value, str) and flag.read:
+            value = flag.read(value)
         if isinstance(value, bool) and not isinstance(declared.default, bool):
             raise ValueError(f"It takes a value, not {value}.")
+        hint: Any = declared.type
         try:
-            valid = _validator(declared.type)(value)
+            valid = _validator(hint)(value)
         except ValidationError as error:
-            raise ValueError(f"{error.errors()[0]['msg']}, not {value!r}.") from error
+            wanted = f"It takes {flag.takes}" if flag.takes else error.errors()[0]["msg"]
+            raise ValueError(f"{wanted}, not {value!r}.") from error
         return None if isinstance(valid, float) and valid == math.inf else valid
 
 

@@ -8,12 +8,12 @@ from sczoo_datasets import cache
 from sczoo_datasets.atomic import atomically
 from sczoo_datasets.availability import find_wanted, supplied_path
 from sczoo_datasets.catalogue import Entry
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.downloads import download_path, matches, obtain
 from sczoo_datasets.errors import DatasetError, reading
 from sczoo_datasets.labels import match_column, tidy_labels, usual_column
 from sczoo_datasets.layouts import XENIUM_CELLS
 from sczoo_datasets.loading import load_sample
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.readers.embedded import read_embedded
 from sczoo_datasets.readers.places import add_places
 from sczoo_datasets.sample import Sample, choose_sample

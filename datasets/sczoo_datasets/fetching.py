@@ -4,9 +4,10 @@ from pathlib import Path
 
 from sczoo_datasets.atomic import delivering
 from sczoo_datasets.catalogue import find_entry
-from sczoo_datasets.dataset import DataOptions, Dataset
+from sczoo_datasets.dataset import Dataset
 from sczoo_datasets.entries import supply
 from sczoo_datasets.errors import DatasetError
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.preparation import prepare
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import counted
 from sczoo_datasets.matrices import keep_rows
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.quality import MIN_GENES, Kept, control_quality, mitochondrial_shares
 from sczoo_datasets.sample import Sample
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError, FileError, NotAMatrixError, listing
 from sczoo_datasets.layouts import (
     OTHER_VERSIONS,
@@ -18,6 +17,7 @@ from sczoo_datasets.layouts import (
     is_named,
 )
 from sczoo_datasets.names import stem, without_packing
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.pooling import pool
 from sczoo_datasets.readers.cell_files import OneCellError, read_cell_files
 from sczoo_datasets.readers.name_lists import is_market_name

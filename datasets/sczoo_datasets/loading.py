@@ -7,10 +7,10 @@ from pathlib import Path
 
 import h5py
 
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError, FileError, NotAMatrixError, reading
 from sczoo_datasets.folders import load_folder, may_be_sample
 from sczoo_datasets.limits import unpacking
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.readers import archives
 from sczoo_datasets.readers.hdf5 import read_hdf5
 from sczoo_datasets.readers.matrix_market import read_matrix_market

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from sczoo_datasets.dataset import DataOptions, Orientation
 from sczoo_datasets.errors import DatasetError, reading
 from sczoo_datasets.genes import look_like_genes
 from sczoo_datasets.limits import MAX_TABLE_BYTES
+from sczoo_datasets.options import DataOptions, Orientation
 from sczoo_datasets.spellings import plain
 from sczoo_datasets.tables import read_rows
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sczoo_datasets.dataset import UnsharedGenes
 from sczoo_datasets.errors import DatasetError, counted
 from sczoo_datasets.names import make_unique
+from sczoo_datasets.options import UnsharedGenes
 from sczoo_datasets.repeats import find_repeat
 from sczoo_datasets.sample import Sample
 from sczoo_datasets.sections import side_by_side

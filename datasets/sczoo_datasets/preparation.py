@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sczoo_datasets.availability import availability
 from sczoo_datasets.catalogue import Entry, catalogue
 from sczoo_datasets.cells import describe_cells
-from sczoo_datasets.dataset import DataOptions, Dataset
+from sczoo_datasets.dataset import Dataset
 from sczoo_datasets.entries import compare, load_entry, published_labels
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
 from sczoo_datasets.filtering import filter_sample, without_patchy_places
@@ -22,6 +22,7 @@ from sczoo_datasets.labels import label_column, listed_columns, match_column, me
 from sczoo_datasets.loading import load_sample
 from sczoo_datasets.matrices import hash_matrix
 from sczoo_datasets.names import dataset_name
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.sample import Sample, choose_sample
 from sczoo_datasets.sections import separate
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.errors import DatasetError
+from sczoo_datasets.options import DataOptions
 
 MIN_CELLS = 3
 # The usual 200 genes would empty a targeted assay, so one of few genes gets a share of them.
@@ -28,38 +29,6 @@ MITOCHONDRIAL_IDS = {
     *(f"ENSMUSG000000{n}" for n in (64341, 64345, 64351, 64354, 64356, 64357, 64358)),
     *(f"ENSMUSG000000{n}" for n in (64360, 65947, 64363, 64367, 64368, 64370)),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class QualityOptions:
-    """Filters of cells and genes. One that is given a value is on without `qc`.
-
-    Attributes:
-        qc: turn on every filter that has a default.
-        min_cells: keep genes detected in at least this many cells.
-        min_genes: keep cells with at least this many detected genes.
-        max_control_share: keep cells with at most this share of counts from control probes.
-        max_mito: keep cells with at most this share of counts from mitochondrial genes. It has no
-            default, since the usual share depends on the tissue.
-        doublet_threshold: keep cells whose Scrublet score is at most this; 1 skips Scrublet.
-        max_dropped: refuse to drop more than this share of the cells.
-    """
-
-    qc: bool = False
-    min_cells: int | None = None
-    min_genes: int | None = None
-    max_control_share: float | None = None
-    max_mito: float | None = None
-    doublet_threshold: float | None = None
-    max_dropped: float = 0.5
-
-    def __post_init__(self) -> None:
-        for name in ("min_cells", "min_genes"):
-            if (value := getattr(self, name)) is not None and value < 0:
-                raise DatasetError(f"--{name.replace('_', '-')} must be 0 or more, not {value}.")
-        for name in ("max_control_share", "max_mito", "doublet_threshold", "max_dropped"):
-            if (value := getattr(self, name)) is not None and not 0 <= value <= 1:
-                raise DatasetError(f"--{name.replace('_', '-')} must be from 0 to 1, not {value}.")
 
 
 @dataclass
@@ -93,7 +62,7 @@ def mitochondrial_shares(
 
 def control_quality(
     matrix: sparse.csr_matrix,
-    options: QualityOptions,
+    options: DataOptions,
     *,
     values: str = "counts",
     control_counts: np.ndarray | None = None,
@@ -159,7 +128,7 @@ def control_quality(
 
 
 def _drop_mitochondrial(
-    kept: Kept, options: QualityOptions, limit: float, shares: np.ndarray | None
+    kept: Kept, options: DataOptions, limit: float, shares: np.ndarray | None
 ) -> None:
     if shares is None:
         raise DatasetError(
@@ -171,7 +140,7 @@ def _drop_mitochondrial(
     _refuse_most(kept, options, f"The median cell's share is {np.median(shares):.3f}. ")
 
 
-def _refuse_most(kept: Kept, options: QualityOptions, hint: str = "") -> None:
+def _refuse_most(kept: Kept, options: DataOptions, hint: str = "") -> None:
     left, n_cells = int(kept.cells.sum()), len(kept.cells)
     if left == 0 or n_cells - left > options.max_dropped * n_cells:
         step = kept.steps[-1]

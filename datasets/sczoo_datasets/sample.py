@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents
-from sczoo_datasets.dataset import DataOptions, Values
 from sczoo_datasets.errors import DatasetError, NotAMatrixError
 from sczoo_datasets.genes import CONTROL_TYPE, feature_types, identify, note_spike_ins
 from sczoo_datasets.headings import GENE_MEASURE
 from sczoo_datasets.names import fold
+from sczoo_datasets.options import DataOptions, Values
 from sczoo_datasets.slots import load_slot
 from sczoo_datasets.values import check_values, detect_values
 

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.matrices import canonical
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.values import choose_slot, detect_values
 
 # Fewer blank cells than this share are looked into only if they are a whole group.

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents
-from sczoo_datasets.dataset import DataOptions, Values
 from sczoo_datasets.errors import DatasetError, counted, unknown_name
+from sczoo_datasets.options import DataOptions, Values
 
 # log2 of a million, the most that a log of TPM or CPM can be, is 19.9.
 LARGEST_LOG = 21

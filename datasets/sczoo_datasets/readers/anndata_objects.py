@@ -16,11 +16,11 @@ from anndata.io import read_elem, sparse_dataset
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents, Slot, annotations, peek_at, spread
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError, unknown_name
 from sczoo_datasets.limits import check_shape
 from sczoo_datasets.matrices import BLOCK_VALUES, from_blocks, from_compressed
 from sczoo_datasets.names import find_columns
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.readers.h5ad import COORDINATE_KEYS, split_layers
 from sczoo_datasets.readers.hdf5_arrays import checked
 from sczoo_datasets.readers.zarr_arrays import check_chunks, check_claims, check_names

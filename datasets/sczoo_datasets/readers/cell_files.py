@@ -9,11 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents, Slot, annotations
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError, NotAMatrixError, reading, unknown_name
 from sczoo_datasets.headings import CELL_HEADINGS, COUNT_HEADINGS, GENE_MEASURE
 from sczoo_datasets.names import find_columns, fold, make_unique, shared_start
 from sczoo_datasets.numerals import is_number
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.orientation import look_like_cells
 from sczoo_datasets.readers.text_layout import SUMMARY, holds_text
 from sczoo_datasets.readers.text_numbers import MatrixBuilder

@@ -4,10 +4,10 @@ import h5py
 import numpy as np
 
 from sczoo_datasets.contents import Contents, annotations
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.limits import check_shape
 from sczoo_datasets.names import find_columns
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.readers.h5ad import read_h5ad, split_layers
 from sczoo_datasets.readers.hdf5_arrays import (
     dense_slot,

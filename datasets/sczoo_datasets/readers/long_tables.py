@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents, Slot, annotations
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError, NotAMatrixError
 from sczoo_datasets.genes import look_like_genes
 from sczoo_datasets.headings import (
@@ -22,6 +21,7 @@ from sczoo_datasets.headings import (
 )
 from sczoo_datasets.names import find_columns, fold
 from sczoo_datasets.numerals import is_number, to_float
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.orientation import name_genes
 from sczoo_datasets.readers.text_layout import FEWEST_ROWS, SUMMARY, holds_text
 from sczoo_datasets.tables import read_rows

@@ -12,10 +12,10 @@ import scipy.io
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents, Slot
-from sczoo_datasets.dataset import DataOptions, Orientation
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.limits import check_shape
 from sczoo_datasets.names import without_packing
+from sczoo_datasets.options import DataOptions, Orientation
 from sczoo_datasets.orientation import look_like_cells, name_genes
 from sczoo_datasets.readers.name_lists import NameList, Role, choose_list, lists_beside
 from sczoo_datasets.streams import open_bytes

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents, Slot, annotations, spread
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.headings import coordinate_columns
 from sczoo_datasets.labels import usual_column
 from sczoo_datasets.names import fold
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.orientation import infer_orientation
 from sczoo_datasets.readers.h5ad import COUNT_LAYERS
 from sczoo_datasets.readers.r_values import SAVE_COUNTS, RValue, parse_r_file

@@ -10,7 +10,6 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo_datasets.contents import Contents, Slot, annotations
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import NotAMatrixError, counted, listing
 from sczoo_datasets.genes import look_like_genes
 from sczoo_datasets.headings import (
@@ -22,6 +21,7 @@ from sczoo_datasets.headings import (
 )
 from sczoo_datasets.names import fold, is_numbering
 from sczoo_datasets.numerals import is_number
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.orientation import infer_orientation, name_genes
 from sczoo_datasets.readers import text_layout
 from sczoo_datasets.readers.cell_files import OneCellError, count_columns

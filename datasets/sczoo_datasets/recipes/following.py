@@ -11,8 +11,8 @@ from scipy import sparse
 
 from sczoo_datasets.catalogue import BATCH_COLUMN, LABEL_COLUMN
 from sczoo_datasets.contents import Contents, Slot, annotations, as_text
-from sczoo_datasets.dataset import DataOptions
 from sczoo_datasets.errors import DatasetError
+from sczoo_datasets.options import DataOptions
 from sczoo_datasets.pooling import pool
 from sczoo_datasets.recipes.schema import Column, Part, ReadingRecipe
 from sczoo_datasets.recipes.sources import Sources

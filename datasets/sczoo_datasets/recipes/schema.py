@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from sczoo_datasets.dataset import Orientation, Values
+from sczoo_datasets.options import Orientation, Values
 
 
 class _Strict(BaseModel):

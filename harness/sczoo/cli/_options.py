@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
 from sczoo.parsing import split_commas
 from sczoo.runner.options import RequestOptions
 from sczoo_datasets.declaring import Options
+from sczoo_datasets.options import DataOptions
 
 Command = Callable[..., Any]
 
@@ -24,7 +25,8 @@ def option(owner: type[Options], name: str, **changes: Any) -> Callable[[Command
             raise click.BadParameter(str(error)) from error
 
     spelt = flag.name or name.replace("_", "-")
-    settings: dict[str, Any] = {"metavar": flag.metavar, "help": flag.help, "callback": check}
+    metavar = flag.metavar or _choices(owner.__dataclass_fields__[name].type)
+    settings: dict[str, Any] = {"metavar": metavar, "help": flag.help, "callback": check}
     if isinstance(default, bool):
         settings |= {"is_flag": True, "default": default}
     elif default == () and not flag.read:
@@ -33,6 +35,12 @@ def option(owner: type[Options], name: str, **changes: Any) -> Callable[[Command
         settings |= {"default": default, "show_default": True, "type": click.UNPROCESSED}
     both_ways = f"--{spelt}/--no-{spelt}"
     return click.option(both_ways if default is True else f"--{spelt}", name, **settings | changes)
+
+
+def _choices(hint: object) -> str | None:
+    if get_origin(hint) is Literal:
+        return f"[{'|'.join(get_args(hint))}]"
+    return next(filter(None, map(_choices, get_args(hint))), None)
 
 
 def all_options(owner: type[Options], keyword: str) -> Callable[[Command], Command]:
@@ -93,6 +101,7 @@ params_option = click.option(
     callback=parse_params,
     help="Change a parameter. Repeat it for more.",
 )
+data_options = all_options(DataOptions, "data_options")
 _PLACEMENT = [
     *("weights", "runtime", "executor", "partition", "account", "jobs"),
     *("device", "gpus", "runs_per_gpu", "timeout", "memory", "retry"),

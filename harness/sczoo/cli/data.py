@@ -3,8 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sczoo.cli._data_options import data_options
-from sczoo.cli._options import methods_dir_option
+from sczoo.cli._options import data_options, methods_dir_option
 
 if TYPE_CHECKING:
     from sczoo_datasets import DataOptions

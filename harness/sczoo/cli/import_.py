@@ -3,8 +3,7 @@ from typing import Any
 
 import click
 
-from sczoo.cli._data_options import data_options
-from sczoo.cli._options import out_option, run_option
+from sczoo.cli._options import data_options, out_option, run_option
 from sczoo.parsing import MOST_SEEDS
 
 

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import click
 
-from sczoo.cli._data_options import data_options
 from sczoo.cli._options import (
+    data_options,
     methods_dir_option,
     params_option,
     run_options,

@@ -4,8 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sczoo.cli._data_options import data_options
-from sczoo.cli._options import execution_options, run_option, seeds_option, wait_option
+from sczoo.cli._options import (
+    data_options,
+    execution_options,
+    run_option,
+    seeds_option,
+    wait_option,
+)
 
 if TYPE_CHECKING:
     from sczoo import Recommendation

@@ -4,8 +4,13 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from sczoo.cli._data_options import data_options
-from sczoo.cli._options import execution_options, params_option, run_options, wait_option
+from sczoo.cli._options import (
+    data_options,
+    execution_options,
+    params_option,
+    run_options,
+    wait_option,
+)
 from sczoo.parsing import split_commas
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sczoo.cli._data_options import data_options
 from sczoo.cli._marker_options import marker_options
 from sczoo.cli._options import (
+    data_options,
     execution_options,
     parse_params,
     run_option,

@@ -14,7 +14,7 @@ from sczoo_datasets.declaring import Count, Flag, Options
 
 Timeout = Annotated[Annotated[float, Gt(0)] | None, Flag("Time limit for each run.", "SECONDS")]
 Memory = Annotated[Count | None, Flag("Memory limit for each run.", "8G", read=parse_memory)]
-DeviceChoice = Annotated[Device | None, Flag("Default: a GPU if one works.", "[cpu|gpu]")]
+DeviceChoice = Annotated[Device | None, Flag("Default: a GPU if one works.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class RunOptions(Options):
     ] = None
     executor: Annotated[
         Literal["pool", "slurm"],
-        Flag("Run on this machine, or as Slurm job arrays.", "[pool|slurm]"),
+        Flag("Run on this machine, or as Slurm job arrays."),
     ] = "pool"
     partition: Annotated[str | None, Flag("The Slurm partition.", "NAME")] = None
     account: Annotated[str | None, Flag("The Slurm account.", "NAME")] = None
@@ -85,9 +85,9 @@ class RequestOptions(RunOptions):
     """All of a request but its methods, their parameters and its data."""
 
     seeds: Annotated[Count, Le(MOST_SEEDS), Flag("Seeds 0 to N - 1.", "N")] = 1
-    task: Annotated[
-        TaskName, Flag("Find clusters, or learn the types from some cells.", "[cluster|classify]")
-    ] = "cluster"
+    task: Annotated[TaskName, Flag("Find clusters, or learn the types from some cells.")] = (
+        "cluster"
+    )
     n_clusters: Annotated[Count | None, Flag("Default: the number of true types.", "K")] = None
     n_clusters_from_labels: bool = True
     methods_dirs: Annotated[

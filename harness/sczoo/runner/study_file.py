@@ -10,13 +10,10 @@ from pydantic import (
     ConfigDict,
     JsonValue,
     Strict,
-    TypeAdapter,
-    ValidationError,
     create_model,
     model_validator,
 )
 
-from sczoo.errors import describe_invalid
 from sczoo.parsing import split_commas
 from sczoo.runner.options import MethodLimits, RequestOptions
 from sczoo_datasets import DataOptions
@@ -60,11 +57,9 @@ def _with_known_keys(table: object, known: list[str]) -> object:
 
 
 def _to_data_options(table: object) -> DataOptions:
-    known = [field.name for field in fields(DataOptions)]
-    try:
-        return TypeAdapter(DataOptions).validate_python(_with_known_keys(table, known))
-    except ValidationError as error:
-        raise ValueError(describe_invalid(error)) from error
+    if not isinstance(spelt := _with_known_keys(table, list(DataOptions.flags())), dict):
+        raise ValueError("It must be a table.")
+    return DataOptions(**spelt)
 
 
 def _option(name: str) -> tuple[Any, None]:
