@@ -79,7 +79,11 @@ class DataOptions(Options):
     ] = None
     max_cells: Annotated[
         Annotated[int, Ge(2)] | None,
-        Flag("Keep at most this many cells, drawn with a fixed seed after all filters.", "N"),
+        Flag(
+            "Keep at most this many cells, drawn with a fixed seed after all filters.",
+            "N",
+            takes="a whole number of 2 or more",
+        ),
     ] = None
     qc: Annotated[bool, Flag("Apply the next four filters, at their defaults.")] = False
     min_cells: Annotated[
