@@ -16,7 +16,7 @@ from passages import with_passage, with_table
 from reference_findings import ReferenceFindings
 from references import paper_ari, paper_methods
 from sczoo.ranking.reference import ReferenceResults
-from sczoo.report.rankings.comparison_charts import comparison_chart
+from sczoo.report.rankings.scorecard import scorecard_chart
 from sczoo.spreadsheets import write_csv
 from sczoo_datasets.catalogue import find_entry
 from speed import speed_table
@@ -96,9 +96,8 @@ def main(results: tuple[Path, ...]) -> None:
     passages = findings.passages() | {"versions": findings.versions()}
     for page in PAGES:
         page.write_text(with_passages(page, passages), encoding="utf-8")
-    if findings.main:
-        comparison_chart(findings.main.yardstick).save(FIGURE)
-    click.echo(passages["findings"])
+    scorecard_chart("scorecard", findings.card).save(FIGURE)
+    click.echo(passages["headline"])
 
 
 if __name__ == "__main__":

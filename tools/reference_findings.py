@@ -13,27 +13,27 @@ import sczoo
 from doc_tables import markdown
 from references import paper_methods
 from sczoo.methods.overview import whose_code
-from sczoo.ranking.assessment import (
-    ALL_NAMES,
-    assess,
-    board_of,
-    missing_sentences,
-    ranked_datasets,
-    suite_notes,
-    unfinished,
-)
-from sczoo.ranking.board import NOT_APPLICABLE
-from sczoo.ranking.comparison_findings import Entrant, MethodComparison, SuitePart
+from sczoo.ranking.board import Board
+from sczoo.ranking.breakdown import FEWEST_STUDIES, kinds_of_datasets
+from sczoo.ranking.findings import TRACKS, Track
+from sczoo.ranking.layout import PURITY
 from sczoo.ranking.reference import ReferenceResults, is_outdated
+from sczoo.ranking.score_table import ScoreTable
+from sczoo.ranking.scorecard import MAIN_SUITE, leaderboard_card, suite_card
+from sczoo.ranking.suite_scores import SHOWN_SCORES, entrants, suite_table
 from sczoo.ranking.suites import Suite
-from sczoo.report.rankings.comparison_page import MIXING_EXPLAINED, standings_table
+from sczoo.ranking.tracks import ALL_NAMES, contenders, left_out_notes, tracks
+from sczoo.report.page.tables import Table
+from sczoo.report.rankings.scorecard import scorecard_table
+from sczoo.report.rankings.standings import entrant_tables
 from sczoo.wording import counted, listing
 
-STANDARD_METHOD = "leiden"
-NETWORK_FAMILIES = ("deep", "graph")
-# The other suites are for special kinds of data, and do not speak for a method in general.
-GENERAL_SUITES = ("standard", "quick")
+STANDARD_METHOD, BASELINE_GIVEN_K = "leiden", "leiden-k"
+HOLD_OUT = "holdout"
+SCORES = {PURITY: "Neighbour purity", "ARI": "ARI", "NMI": "NMI", "ACC": "ACC"}
 FEWEST_FOR_AN_ORDER = 4
+FEWEST_FOR_A_DIRECTION = 10
+FIGURE = "![The scorecard: scores, stress tests, size and cost]({}leaderboard.png)\n"
 
 
 def _names(methods: Iterable[str]) -> str:
@@ -63,118 +63,120 @@ def cost_of_runs(runs: pd.DataFrame) -> str:
     return text
 
 
-def _close_rivals(part: SuitePart) -> str:
-    if len(part.close) == len(part.places) - 1:
-        return "all of them"
-    return _names(name for name in part.close if name not in part.leaders) or "none"
+def _grid(table: Table) -> str:
+    return markdown(table.columns, ([cell.text for cell in row] for row in table.cells()))
 
 
 @dataclass(frozen=True)
 class SuiteFindings:
-    reference: ReferenceResults
+    runs: pd.DataFrame
     suite: Suite
 
     @cached_property
-    def runs(self) -> pd.DataFrame:
-        # Rows of earlier versions are named in a passage of their own.
-        return self.reference.runs(self.suite).assign(outdated=False)
+    def table(self) -> ScoreTable:
+        return suite_table(self.runs, self.suite, SHOWN_SCORES)
 
     @cached_property
-    def contenders(self) -> list[str]:
-        """The methods that have a place and are no controls, best first."""
-        if self.runs.empty:
-            return []
-        controls = set(self.runs.loc[self.runs["family"] == "control", "method"])
-        places = board_of(self.runs, ranked_datasets(self.runs, self.suite)).places
-        return [name for name in places if name not in controls]
+    def boards(self) -> dict[str, list[Board]]:
+        """By score, the tracks in which at least two methods other than controls have a place."""
+        return {
+            score: []
+            if self.runs.empty
+            else [
+                b
+                for b in tracks(Board(self.table).of_metric(score))
+                if len(contenders(b.table)) > 1
+            ]
+            for score in SCORES
+        }
 
-    def _assessed(self, method: str) -> MethodComparison:
-        return assess(method, self.runs, self.suite, self.reference.pins())
+    def standings(self) -> str:
+        parts = [f"### On `{self.suite.name}`\n"]
+        if self.suite.caveat:
+            parts.append(_wrapped(self.suite.caveat))
+        if card := suite_card(self.runs, self.suite):
+            parts.append(_grid(scorecard_table("", card)))
+            if absent := [
+                name for name in self.suite.methods if name not in set(self.runs["method"])
+            ]:
+                parts.append(_wrapped(f"Not run yet: {_names(absent)}."))
+            return "\n".join(parts)
+        shown = {PURITY: [PURITY], "ARI": ["ari", "nmi", *["mixing"] * self.suite.mixing]}
+        for score, columns in shown.items():
+            title = f"By {score.replace('_', ' ')}"
+            if not (boards := self.boards[score]):
+                parts.append(f"{title}, too few methods have been run on every dataset yet.\n")
+                continue
+            found = entrants(boards, self.table, self.runs)
+            for table in entrant_tables("", title, found, columns):
+                parts += [f"{table.title}:\n", _grid(table)]
+            if notes := left_out_notes(Board(self.table).of_metric(score), boards):
+                parts.append(_wrapped(" ".join(notes)))
+        return "\n".join(parts)
 
-    @cached_property
-    def leader(self) -> MethodComparison:
-        return self._assessed(self.contenders[0])
-
-    @cached_property
-    def yardstick(self) -> MethodComparison:
-        """Seurat's Leiden against the others; until it has a place, the leader."""
-        return (
-            self._assessed(STANDARD_METHOD) if STANDARD_METHOD in self.contenders else self.leader
-        )
-
-    def scope(self) -> str:
-        found = self.leader
-        sentence = (
-            f"{counted(len(self.contenders), 'method')} and "
-            f"{counted(found.methods - len(self.contenders), 'control')} have a result on all "
-            f"{found.datasets} datasets of the suite `{found.suite}`, which come from "
-            f"{found.studies} studies."
-        )
-        if lacking := [other.method for other in unfinished(found.unranked, found.datasets)]:
-            sentence += (
-                f" **The reference is incomplete:** it lacks runs of {_names(lacking)} "
-                "there, so nothing below holds for them."
-            )
-        return sentence
-
-    def winner(self) -> str:
-        found, own = self.leader, self.leader.own
-        rivals = [*found.cannot_be_told_from, *found.loses_to]
-        verdict = "No single method wins." if rivals else f"`{own.method}` wins among these."
-        sentences = [
-            f"**{verdict}** `{own.method}` has the best mean rank, {own.mean_rank:.1f} of "
-            f"{found.methods}, with a mean ARI of {100 * own.ari:.1f}."
+    def advice(self, score: str, track: Track | None = None) -> str:
+        """What the tests say of the best method that was not designed on these labels."""
+        board = next((one for one in self.boards[score] if one.track in (track, None)), None)
+        rivals = [
+            entrant
+            for entrant in (entrants([board], self.table, self.runs) if board else [])
+            if not entrant.control and (track is None or entrant.given_k == (track == "given"))
         ]
-        for words, names in [
-            ("beats", found.beats),
-            ("loses to", found.loses_to),
-            ("cannot be told from", found.cannot_be_told_from),
-        ]:
-            if names:
-                sentences.append(f"It {words} {_names(names)}.")
-        return " ".join(sentences)
-
-    def against_leiden(self) -> str:
-        found = self.yardstick
-        networks = [e.method for e in found.standings if e.family in NETWORK_FAMILIES]
-        if found.method != STANDARD_METHOD or not networks:
-            return "The rows do not yet say whether a deep or graph method beats Seurat's Leiden."
-        better = [name for name in networks if name in found.loses_to]
-        sentences = [
-            f"**Seurat's Leiden is beaten by {_names(better)}.**"
-            if better
-            else "**No deep or graph method that has a place is shown to beat Seurat's Leiden.**"
-        ]
-        if worse := [name for name in networks if name in found.beats]:
-            sentences.append(f"Leiden beats {_names(worse)}.")
-        if close := [name for name in networks if name in found.cannot_be_told_from]:
-            sentences.append(f"It cannot be told from {_names(close)}.")
-        closest = min((t for t in found.tests if t.rival in networks), key=lambda test: test.lead)
-        if closest.interval:
-            low, high = (100 * end for end in closest.interval)
-            sentences.append(
-                f"It fares worst against `{closest.rival}`, with a lead of "
-                f"{100 * closest.lead:+z.1f} ARI points (95% interval {low:+z.1f} to {high:+z.1f})."
+        fair = [entrant for entrant in rivals if not entrant.designed]
+        if board is None or len(rivals) < 2 or not fair:
+            return f"Too few methods have been run on all of `{self.suite.name}` to say."
+        best, losers = fair[0], {loser for _, loser in board.wins}
+        basis = f"By {score.replace('_', ' ')} on the {board.n_studies} studies"
+        basis += f" of `{self.suite.name}`, `{best.method}`"
+        won = [test for test in board.tests(best.method) if (best.method, test.rival) in board.wins]
+        if won:
+            text = (
+                f"{basis} beats {len(won)} of its {len(rivals) - 1} rivals: "
+                f"{_names(test.rival for test in won)} (corrected p at most "
+                f"{max(test.p_value for test in won):.2g})."
             )
-        return " ".join(sentences)
-
-    def in_brief(self) -> str:
-        """Who leads and whether Leiden is beaten, for a suite that is not the main one."""
-        found = self.leader
-        text = (
-            f"**On the suite `{found.suite}`**, {counted(len(self.contenders), 'method')} have a "
-            f"result on all {found.datasets} datasets, from {found.studies} studies. "
-            f"`{found.method}` has the best mean rank there, and beats "
-            f"{len(set(found.beats) & set(self.contenders))} of the others."
-        )
-        if self.yardstick.method == STANDARD_METHOD:
-            better = _names(self.yardstick.loses_to) or "no method"
-            text += f" Seurat's Leiden loses to {better}."
+        else:
+            text = f"{basis} ranks best, but beats none of its {len(rivals) - 1} rivals."
+        if unbeaten := [entrant for entrant in fair if entrant.method not in losers]:
+            cheapest = min(unbeaten, key=lambda entrant: entrant.cpu_seconds)
+            text += (
+                f" Of the {len(unbeaten)} that lose to none, the cheapest is `{cheapest.method}`, "
+                f"at {cheapest.cpu_seconds:.1f} CPU seconds a run."
+            )
         return text
 
+    def beating(self, method: str, score: str) -> list[str] | None:
+        """None if the method has no place."""
+        for board in self.boards[score]:
+            if method in board.places:
+                return [name for name in board.places if (name, method) in board.wins]
+        return None
+
+    def against(self, method: str) -> str:
+        sentences = []
+        for score in (PURITY, "ARI"):
+            winners = self.beating(method, score)
+            verdict = (
+                "has no place yet" if winners is None else f"loses to {_names(winners) or 'none'}"
+            )
+            sentences.append(f"By {score.replace('_', ' ')}, `{method}` {verdict}.")
+        return " ".join(sentences)
+
+    def directions(self, board: Board) -> list[bool]:
+        """For each of another suite's verdicts that can be checked here, whether its lead holds."""
+        if self.runs.empty:
+            return []
+        here = Board(self.table).of_metric(board.table.metrics[0])
+        return [
+            test.lead > 0
+            for winner in {winner for winner, _ in board.wins} & set(here.places)
+            for test in here.tests(winner)
+            if (winner, test.rival) in board.wins and test.studies >= FEWEST_FOR_A_DIRECTION
+        ]
+
     def against_paper(self) -> str:
-        shared = [name for name in self.contenders if name in paper_methods()]
-        if len(shared) < FEWEST_FOR_AN_ORDER:
+        placed = {name for board in self.boards["ARI"] for name in board.places}
+        if len(shared := placed & set(paper_methods())) < FEWEST_FOR_AN_ORDER:
             return (
                 "Too few of scCluBench's methods have a place to set our order beside the paper's."
             )
@@ -187,122 +189,146 @@ class SuiteFindings:
             for found in analysis.benchmarks.values()
         )
         agreement = analysis.agreement_reranked
-        placed = f"the {len(shared)} of its 14 methods that have a place here"
-        if len(shared) == len(paper_methods()):
-            placed = "all 14 of its methods"
         return (
-            f"**Our order and scCluBench's have a Spearman correlation of {agreement.mean:+z.2f}** "
-            f"on {placed}; random orders reach "
-            f"that {agreement.chance:.0%} of the time. By mean rank over ACC, NMI and ARI, the "
-            f"paper's order on its own datasets is {paper}; ours is {ours}."
+            f"Our order on `{self.suite.name}` and scCluBench's have a Spearman correlation of "
+            f"{agreement.mean:+z.2f} on {len(shared)} of its {len(paper_methods())} methods; "
+            f"random orders reach that {agreement.chance:.0%} of the time. By mean rank over ACC, "
+            f"NMI and ARI, with both tracks together, the paper's order on its own datasets is "
+            f"{paper}; ours is {ours}."
         )
 
-    def advice(self) -> str:
-        unbeaten = [
-            entrant
-            for entrant in self.leader.standings
-            if entrant.method in self.contenders and entrant.place_interval[0] == 1
-        ]
-        if not unbeaten:
-            return "Every method loses to another, so the table gives no first choice."
-
-        def named(entrant: Entrant) -> str:
-            return f"`{entrant.method}` ({counted(round(entrant.cpu_seconds), 'CPU second')} a run)"
-
-        best = unbeaten[0]
-        sentences = []
-        if best.given_k:
-            if finding := [entrant for entrant in unbeaten if not entrant.given_k]:
-                sentences.append(
-                    f"If you do not know the number of types, start with {named(finding[0])}."
-                )
-            sentences.append(f"If you know it, start with {named(best)}.")
-        else:
-            sentences.append(
-                f"Whether or not you know the number of types, start with {named(best)}."
-            )
-        cheapest = min(unbeaten, key=lambda entrant: entrant.cpu_seconds)
-        sentences.append(
-            f"The cheapest method that no other is shown to beat is {named(cheapest)}."
-        )
-        return f"**Which to use.** {' '.join(sentences)}"
-
-    def table(self) -> str:
-        table = standings_table(self.leader)
-        grid = markdown(table.columns, ([cell.text for cell in row] for row in table.cells()))
-        listed = [other for other in self.leader.unranked if other.method in self.suite.methods]
-        missing = missing_sentences(listed, self.leader.datasets)
-        mixing = MIXING_EXPLAINED if self.suite.mixing else ""
-        own = suite_notes(self.suite, ranked_datasets(self.runs, self.suite))
-        notes = " ".join(filter(None, [*own, mixing, *missing]))
-        return f"{grid}\n{_wrapped(notes)}" if notes else grid
-
-    def parts_table(self) -> str:
-        return markdown(
-            [
-                "Part of the suite",
-                "Studies",
-                "Methods",
-                "Best mean rank",
-                "Others that it does not beat",
-            ],
-            (
-                [
-                    f"{part.aspect}: {part.name}",
-                    *(str(part.studies), str(len(part.places))),
-                    _names(part.leaders),
-                    _close_rivals(part),
-                ]
-                for part in self.leader.parts
-            ),
-        )
+    def parts_table(self, pins: pd.DataFrame) -> str:
+        rows = []
+        for aspect, kinds in kinds_of_datasets(self.suite, pins).items():
+            for name, datasets in kinds.groupby(kinds, observed=True):
+                whole = Board(self.table.part(datasets.index))
+                if whole.n_studies >= FEWEST_STUDIES:
+                    boards = tracks(whole.of_metric(PURITY))
+                    boards += [tracks(whole.of_metric("ARI"), k)[0] for k in ("found", "given")]
+                    rows.append([f"{aspect}: {name}", str(whole.n_studies), *map(_leader, boards)])
+        scores = ["Neighbour purity", "ARI, k found", "ARI, k given"]
+        return markdown(["Part of the suite", "Studies", *scores], rows)
 
     def coverage(self, method: str) -> str:
-        # Suites share datasets, so a method may have rows where nobody asked for them.
-        if method not in self.suite.methods and method not in self.contenders:
-            return ""
-        own = self.runs[self.runs["method"] == method]
+        own, total = self.runs[self.runs["method"] == method], len(self.suite.datasets)
         if own.empty:
-            return "none"
-        skipped = own.loc[own["status"] == NOT_APPLICABLE, "dataset"].nunique()
-        seeds = own[own["status"] != NOT_APPLICABLE].groupby("dataset").size()
-        if own["dataset"].nunique() < len(self.suite.datasets):
-            return f"{len(seeds)} of {len(self.suite.datasets)}"
-        extent = f"all {len(seeds)} that it applies to" if skipped else "all"
-        return f"{extent}, {counted(seeds.min(), 'seed')}" if len(seeds) else "does not apply"
+            return "none" if method in self.suite.methods else ""
+        count, finished = own["dataset"].nunique(), own[own["status"] == "ok"]
+        text = "all" if count == total else f"{count} of {total}"
+        is_whole = finished.groupby("dataset")["dimensions"].count().all()
+        return text if is_whole else f"{text}, purity lacking"
+
+
+def _leader(board: Board) -> str:
+    if len(rivals := contenders(board.table)) < 2:
+        return ""
+    leader = next(name for name in board.places if name in rivals)
+    beaten = sum(winner == leader for winner, _ in board.wins)
+    return f"`{leader}`{'†' * (leader in board.table.designed)} ({beaten} of {len(rivals) - 1})"
 
 
 class ReferenceFindings:
     def __init__(self, reference: ReferenceResults) -> None:
-        self.reference = reference
-        self.suites = {name: SuiteFindings(reference, s) for name, s in reference.suites.items()}
-        self.ranked = [found for found in self.suites.values() if len(found.contenders) > 1]
-        general = [self.suites[name] for name in GENERAL_SUITES if name in self.suites]
-        best = max(general, key=lambda found: len(found.contenders))
-        self.main = best if best in self.ranked else None
-        self.beside = [found for found in general if found in self.ranked and found is not best]
+        self.reference, self.card = reference, leaderboard_card(reference)
+        # Rows of earlier versions are named in a passage of their own.
+        self.suites = {
+            name: SuiteFindings(reference.runs(suite).assign(outdated=False), suite)
+            for name, suite in reference.suites.items()
+        }
+        self.main = self.suites[MAIN_SUITE]
 
     def passages(self) -> dict[str, str]:
         """By the name that marks its place in a page."""
-        passages = {"coverage": self._coverage()}
-        if (main := self.main) is None:
-            nothing = "The reference has too few results yet to rank any methods.\n"
-            return passages | dict.fromkeys(["headline", "findings", "standings", "parts"], nothing)
-        scope = main.scope()
-        findings = [main.winner(), main.against_leiden(), main.against_paper(), main.advice()]
-        findings += [found.in_brief() for found in self.beside]
-        figure = "![Mean ranks, and one method's lead over each of the others]({}leaderboard.png)\n"
-        tables = [
-            f"### On `{found.suite.name}`\n\n{found.table()}"
-            for found in sorted(self.ranked, key=lambda found: found is not main)
-        ]
-        bullets = "".join(_wrapped(text, "- ") for text in findings)
-        return passages | {
-            "headline": "\n".join([_wrapped(scope), bullets, figure.format("docs/")]),
-            "findings": "\n".join([_wrapped(scope), bullets, figure.format("")]),
+        tables = [found.standings() for found in self.suites.values()]
+        return {
+            "headline": "\n".join([FIGURE.format("docs/"), _wrapped(self._headline())]),
+            "scorecard": "\n".join([FIGURE.format(""), _wrapped(self._scope())]),
+            "advice": "".join(_wrapped(text, "- ") for text in self._advice()),
+            "power": self._power(),
             "standings": "\n".join(tables),
-            "parts": main.parts_table(),
+            "parts": self.main.parts_table(self.reference.pins(self.main.suite)),
+            "paper": _wrapped(self.main.against_paper()),
+            "coverage": self._coverage(),
         }
+
+    def _directions(self, board: Board) -> list[bool]:
+        return self.suites[HOLD_OUT].directions(board) if HOLD_OUT in self.suites else []
+
+    def _gaps(self) -> str:
+        states = [mark.state for row in self.card for mark in row.marks.values()]
+        lacking = states.count("not run") + states.count("at least")
+        absent = set(self.main.suite.methods) - {row.method for row in self.card}
+        if not lacking and not absent:
+            return ""
+        more = f", as are all of {counted(len(absent), 'further method')}" if absent else ""
+        return (
+            f"The runs are not complete: {lacking} of the scorecard's "
+            f"{len(states) - states.count('does not apply')} results are still to be made{more}."
+        )
+
+    def _scope(self) -> str:
+        suite, gaps = self.main.suite, self._gaps()
+        text = (
+            f"Neighbour purity, ARI and cost are means over the {len(suite.datasets)} datasets of "
+            f"the suite `{suite.name}`, from {len(set(suite.studies.values()))} studies."
+        )
+        return (
+            f"{text} **{gaps}** Nothing below speaks for a method without a place."
+            if gaps
+            else text
+        )
+
+    def _headline(self) -> str:
+        """At most five sentences."""
+        main, told = self.main, []
+        for score in (PURITY, "ARI"):
+            if powers := [board.power() for board in main.boards[score]]:
+                apart, pairs = sum(p.told_apart for p in powers), sum(p.pairs for p in powers)
+                told.append(f"{apart} of {pairs} pairs of methods by {score.replace('_', ' ')}")
+        kept = [one for s in (PURITY, "ARI") for b in main.boards[s] for one in self._directions(b)]
+        sentences = [
+            f"Every method ran with its defaults on up to {len(main.suite.datasets)} labelled "
+            "datasets, and is tested only against methods that were told the same things.",
+            f"The tests tell apart {', and '.join(told)}." if told else "",
+            f"On other studies, {sum(kept)} of the {len(kept)} verdicts that could be checked keep "
+            "their direction."
+            if kept
+            else "No verdict has been checked on other studies yet.",
+            self._gaps(),
+            "[The leaderboard](docs/leaderboard.md) says which method to use when.",
+        ]
+        return " ".join(filter(None, sentences))
+
+    def _advice(self) -> list[str]:
+        main = self.main
+        lines = {
+            "You do not know the number of types.": main.advice("ARI", "found"),
+            "You know the number of types.": main.advice("ARI", "given"),
+            "You want an embedding that keeps types apart.": main.advice(PURITY),
+            "You use Seurat's Leiden today.": main.against(STANDARD_METHOD),
+            "You would search Leiden's resolution to reach k.": main.against(BASELINE_GIVEN_K),
+        }
+        if batches := self.suites.get("batches"):
+            lines["Your cells come from several batches."] = batches.advice("ARI", "found")
+        return [f"**{when}** {text}" for when, text in lines.items()]
+
+    def _power(self) -> str:
+        rows = []
+        for score, title in SCORES.items():
+            for board in self.main.boards[score]:
+                power, kept = board.power(), self._directions(board)
+                rows.append(
+                    [
+                        title,
+                        f"{len(contenders(board.table))} {TRACKS.get(board.track, 'in all')}",
+                        _fraction(power.told_apart, power.pairs),
+                        "" if pd.isna(power.agreement) else f"{power.agreement:z.2f}",
+                        _fraction(sum(kept), len(kept)),
+                        str(power.told_apart - len(kept)),
+                    ]
+                )
+        headings = ["Score", "Methods", "Pairs told apart", "Agreement of halves"]
+        return markdown([*headings, "Same direction on `holdout`", "Not checked yet"], rows)
 
     def versions(self) -> str:
         """Unlike the other passages, this one changes whenever a method does."""
@@ -319,13 +345,16 @@ class ReferenceFindings:
         methods = dict.fromkeys(name for found in suites for name in found.suite.methods)
         codes = {name: whose_code(method) for name, method in sczoo.list_methods().items()}
         table = markdown(
-            ["Method", "Code", *(f"Datasets of `{name}`" for name in self.suites)],
+            ["Method", "Code", *(f"`{name}`" for name in self.suites)],
             (
-                [f"`{name}`", codes.get(name, ""), *(found.coverage(name) for found in suites)]
+                [f"`{name}`", codes.get(name.partition("@")[0], "ours")]
+                + [found.coverage(name) for found in suites]
                 for name in methods
             ),
         )
-        made = runs[runs["status"] != NOT_APPLICABLE]
-        if made.empty:
-            return table
+        made = runs[runs["status"] != "not-applicable"]
         return f"{table}\n{_wrapped(cost_of_runs(made))}"
+
+
+def _fraction(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({part / whole:.0%})" if whole else ""

@@ -3,14 +3,16 @@
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from sczoo_metrics.ranks import DECIMALS, places
 
 ORDERS_TRIED = 20_000
+MOST_FOR_EXACT_TEST = 200
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,6 @@ class FriedmanTest:
     """Methods x methods: whether both Friedman's and Nemenyi's test part the pair."""
 
 
-@dataclass(frozen=True)
-class SignedRankLead:
-    size: float
-    interval: tuple[float, float] | None
-    p_value: float
-
-
 @functools.cache
 def _signed_rank_tails(n: int) -> np.ndarray:
     """For each sum, the chance that the ranks 1 to n which a coin picks add up to no more."""
@@ -40,19 +35,42 @@ def _signed_rank_tails(n: int) -> np.ndarray:
     return np.cumsum(chances)
 
 
-def signed_rank_lead(differences: np.ndarray, alpha: float = 0.05) -> SignedRankLead:
-    """Wilcoxon's exact two-sided test of paired differences, with Hodges and Lehmann's estimate.
+def _signed_rank_p(n: int, against: np.ndarray) -> np.ndarray:
+    if n <= MOST_FOR_EXACT_TEST:
+        return np.minimum(1, 2 * _signed_rank_tails(n)[against])
+    spread = math.sqrt(n * (n + 1) * (2 * n + 1) / 24)
+    return np.minimum(1, 2 * special.ndtr((against + 0.5 - n * (n + 1) / 4) / spread))
 
-    The interval misses zero exactly when the p-value is at most `alpha`, and is None if the
-    differences are too few for that ever to happen. Ties count against a lead.
+
+def signed_rank_tests(differences: np.ndarray) -> np.ndarray:
+    """The two-sided p-value of Wilcoxon's test for each row of paired differences.
+
+    NaN is left out, and ties count against a lead.
+    """
+    sides = np.round([differences, -differences], DECIMALS)
+    order = np.lexsort((sides <= 0, np.abs(sides)), axis=-1)
+    sums = np.take_along_axis(sides <= 0, order, axis=-1) @ np.arange(1, sides.shape[-1] + 1)
+    against, sizes = sums.min(axis=0), (~np.isnan(differences)).sum(axis=1)
+    p_values = np.ones(len(differences))
+    for size in set(sizes.tolist()):
+        p_values[sizes == size] = _signed_rank_p(size, against[sizes == size])
+    return p_values
+
+
+def signed_rank_lead(
+    differences: np.ndarray, alpha: float = 0.05
+) -> tuple[float, tuple[float, float] | None]:
+    """Hodges and Lehmann's estimate of a lead, and its interval.
+
+    The interval misses zero exactly when the p-value of `signed_rank_tests` is at most `alpha`,
+    and is None if the differences are too few for that ever to happen.
     """
     first, second = np.triu_indices(len(differences))
-    averages = np.sort(np.round((differences[first] + differences[second]) / 2, DECIMALS))
-    p_values = 2 * _signed_rank_tails(len(differences))
-    against = min((averages <= 0).sum(), (averages >= 0).sum())
-    outside = int((p_values <= alpha).sum())
+    rounded = np.round(differences, DECIMALS)
+    averages = np.sort((rounded[first] + rounded[second]) / 2)
+    outside = int((_signed_rank_p(len(differences), np.arange(len(averages))) <= alpha).sum())
     interval = (float(averages[outside - 1]), float(averages[-outside])) if outside else None
-    return SignedRankLead(float(np.median(averages)), interval, min(1.0, float(p_values[against])))
+    return float(np.median(averages)) if len(averages) else math.nan, interval
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -66,8 +84,25 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
 
 
+def holm_for_pairs(
+    p_values: np.ndarray, in_family: np.ndarray, alpha: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Methods x methods: each pair's corrected p-value, and the level at which it was tested.
+
+    Each method's pairs that are `in_family` are corrected by Holm's rule. A pair gets the stricter
+    of its two families' results, so a method's chance of any false verdict is at most `alpha`.
+    """
+    corrected, levels = p_values.copy(), np.full(p_values.shape, alpha)
+    for row, family in enumerate(in_family):
+        own = p_values[row, family]
+        corrected[row, family] = adjusted = holm(own)
+        passed = np.minimum(stats.rankdata(own, "max") - 1, (adjusted <= alpha).sum())
+        levels[row, family] = alpha / (len(own) - passed)
+    return np.maximum(corrected, corrected.T), np.minimum(levels, levels.T)
+
+
 def datasets_needed(n_methods: int, alpha: float) -> int:
-    """The fewest datasets on which winning them all passes the sign test, under Holm's rule."""
+    """The fewest datasets on which winning them all passes a test, under Holm's rule."""
     return math.ceil(math.log2(2 * (n_methods - 1) / alpha))
 
 
@@ -100,15 +135,15 @@ def nemenyi_p_values(mean_ranks: np.ndarray, n_datasets: int) -> np.ndarray:
     return stats.studentized_range.sf(distinct, k, np.inf)[where].reshape(k, k)
 
 
-def alike_groups(test: FriedmanTest) -> list[list[int]]:
-    """The longest runs of neighbours in rank with no pair told apart: a diagram's bars."""
-    order = np.argsort(test.mean_ranks, kind="stable")
-    groups, reached = [], 0
-    for start, best in enumerate(order):
-        end = start + int((~test.differs[best, order[start:]]).sum())
-        if end > max(reached, start + 1):
-            groups.append(order[start:end].tolist())
-        reached = max(reached, end)
+def alike_groups(order: Sequence[int], differs: np.ndarray) -> list[list[int]]:
+    """The longest runs of neighbours in this order within which no pair differs."""
+    groups, end = [], 0
+    for start in range(len(order)):
+        reached = end
+        while end < len(order) and not differs[order[end], order[start:end]].any():
+            end += 1
+        if end > reached:
+            groups.append(list(order[start:end]))
     return groups
 
 

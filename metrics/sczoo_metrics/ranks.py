@@ -60,14 +60,15 @@ def _mean_ranks(scores: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> I
         yield lost.sum(axis=2) + 0.5  # The other half is the method's tie with itself.
 
 
-def mean_ranks_by_metric(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def mean_ranks_by_metric(scores: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Methods x metrics: one plus the sum, over rivals, of the share of datasets lost to each.
 
     Without gaps this is the plain mean of the ranks. With gaps each pair is judged on the datasets
     that both have, so that nobody gains from a dataset with few entrants. A pair that never meets
-    on a metric is judged by its other metrics, and one that never meets at all is tied.
+    on a metric is judged by its other metrics, and one that never meets at all is tied. Each
+    dataset has the weight that `counts` gives it.
     """
-    return next(_mean_ranks(scores, weights, np.ones((1, len(scores)))))[0]
+    return next(_mean_ranks(scores, weights, counts[None]))[0]
 
 
 def mean_ranks(

@@ -1,5 +1,6 @@
 """The tables that `benchmarks/` makes, and the shipped scores behind those in the manual."""
 
+import re
 import sys
 
 import numpy as np
@@ -36,15 +37,16 @@ def test_the_leaderboard_and_the_readme_say_what_the_references_rows_show():
     for page in leaderboard.PAGES:
         text = page.read_text(encoding="utf-8")
         assert text == leaderboard.with_passages(page, passages), "Run `make leaderboard`."
-        assert passages["headline"] in text or passages["findings"] in text
+        assert passages["headline"] in text or all(
+            passages[name] in text for name in passages.keys() - {"headline"}
+        )
 
 
-def test_the_headline_speaks_of_both_general_suites():
-    findings = ReferenceFindings(ReferenceResults())
-    headline = " ".join(findings.passages()["headline"].split())
-    for name in ("quick", "standard"):
-        assert f"suite `{name}`" in headline
-        assert f"`{findings.suites[name].leader.method}` has the best mean rank" in headline
+def test_the_headline_has_the_scorecard_and_at_most_five_sentences_that_name_no_method():
+    picture, text = ReferenceFindings(ReferenceResults()).passages()["headline"].split("\n\n")
+    assert picture.endswith("(docs/leaderboard.png)")
+    assert 2 < len(re.findall(r"\.\s", text)) <= 5
+    assert not set(re.findall(r"[\w-]+", text)) & set(sczoo.list_methods())
 
 
 def test_the_leaderboard_says_whose_times_are_from_another_processor():

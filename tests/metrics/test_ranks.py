@@ -100,7 +100,7 @@ def test_nemenyi_agrees_with_statsmodels():
 
 def test_bars_join_exactly_the_pairs_that_are_not_told_apart():
     test = rank_tests.friedman_test(noisy_scores(25, 8))
-    groups = rank_tests.alike_groups(test)
+    groups = rank_tests.alike_groups(np.argsort(test.mean_ranks).tolist(), test.differs)
     joined = {pair for group in groups for pair in itertools.permutations(group, 2)}
 
     assert len(groups) > 1
@@ -147,18 +147,32 @@ def test_the_chance_of_agreement_is_scipys_permutation_test(methods, error):
 @pytest.mark.parametrize("n", [6, 9, 20, 33])
 def test_the_signed_rank_interval_holds_the_shifts_that_scipy_does_not_reject(n):
     differences = np.random.default_rng(n).normal(0.5, 1, n)
-    found = rank_tests.signed_rank_lead(differences)
+    size, (low, high) = rank_tests.signed_rank_lead(differences)
 
     def p_value(shift):
         return stats.wilcoxon(differences - shift, method="exact").pvalue
 
-    low, high = found.interval
-    assert found.p_value == pytest.approx(p_value(0))
+    assert rank_tests.signed_rank_tests(differences[None]) == pytest.approx([p_value(0)])
     assert max(p_value(low - 1e-8), p_value(high + 1e-8)) <= 0.05
     assert min(p_value(low + 1e-8), p_value(high - 1e-8)) > 0.05
-    assert p_value(found.size + 1e-9) == pytest.approx(1)
+    assert p_value(size + 1e-9) == pytest.approx(1)
 
 
 def test_ties_and_too_few_differences_show_no_lead():
-    assert rank_tests.signed_rank_lead(np.zeros(20)) == rank_tests.SignedRankLead(0, (0, 0), 1)
-    assert rank_tests.signed_rank_lead(np.ones(5)).interval is None
+    assert rank_tests.signed_rank_lead(np.zeros(20)) == (0, (0, 0))
+    assert rank_tests.signed_rank_tests(np.zeros((1, 20))) == [1]
+    assert rank_tests.signed_rank_lead(np.ones(5))[1] is None
+
+
+def test_signed_ranks_leave_out_gaps_and_approximate_long_rows_as_scipy_does():
+    rows = np.random.default_rng(0).normal(0.1, 1, (2, 300))
+    rows[1, 15:] = np.nan
+    long, short = stats.wilcoxon(rows[0], correction=True), stats.wilcoxon(rows[1, :15])
+    assert rank_tests.signed_rank_tests(rows) == pytest.approx([long.pvalue, short.pvalue])
+
+
+@settings(max_examples=60)
+@given(arrays(float, 12, elements=st.sampled_from([-0.2, -0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5])))
+def test_with_ties_too_the_interval_misses_zero_exactly_where_the_test_passes(differences):
+    low, high = rank_tests.signed_rank_lead(differences)[1]
+    assert (low * high > 0) == (rank_tests.signed_rank_tests(differences[None])[0] <= 0.05)

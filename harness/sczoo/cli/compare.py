@@ -18,7 +18,8 @@ from sczoo.cli._options import params_option, placement_options, run_option, run
 @click.option(
     "--k",
     type=click.Choice(["given", "found"], case_sensitive=False),
-    help="Only rivals that were given the number of types, or only those that found it.",
+    help="Only rivals that were given the number of types, or only those that found it. "
+    "Default: those told what it was.",
 )
 @click.option(
     "--reference",
@@ -55,7 +56,7 @@ def command(method: str, *, as_json: bool, **options: Any) -> None:
         for table in comparison_page.main_tables(comparison):
             echo_table(table)
         echo_lines(comparison_page.cost_sentence(comparison), *comparison.notes)
-        echo_lines(comparison.conclusion, bold=True)
+        echo_lines(*comparison_page.conclusions(comparison), bold=True)
     click.echo(f"\nPage: {page}", err=as_json)
     click.echo(f"Figure and LaTeX tables: {page.with_suffix('')}", err=as_json)
     if outcome.failures:

@@ -41,6 +41,11 @@ def _several(*names: str, metavar: str, callback: Any = _names, help: str) -> An
     help="Whether a failed run ranks last or is left out.",
 )
 @_several("--compare", metavar="A,B", help="Set two methods head to head. Default: the top two.")
+@click.option(
+    "--k",
+    type=click.Choice(["given", "found"], case_sensitive=False),
+    help="Only methods that were given the number of types, or only those that found it.",
+)
 @_several("--where", metavar="COLUMN=VALUE", callback=_pairs, help="Keep only these rows.")
 @_several(
     "--column",
@@ -69,12 +74,14 @@ def command(
 ) -> None:
     """Rank methods, and say how far the ranking can be trusted.
 
-    TABLE is a results folder (the default), a CSV or TSV table of scores in long or wide form, or
-    the name of a shipped example, such as `scclubench`.
+    TABLE is a results folder (the default), a CSV or TSV table of scores in long or wide form, a
+    shipped example such as `scclubench`, or a suite of the zoo's stored results: `leaderboard`,
+    `leaderboard/holdout` and so on.
     """
-    from sczoo.cli._tables import echo_lines, echo_table
+    from sczoo.cli._tables import echo_lines, echo_table, echo_tables
     from sczoo.ranking.analysis import rank
     from sczoo.report.rankings import rank_page
+    from sczoo.report.rankings.scorecard import scorecard_table
 
     source = table or out or "results"
     ranking = rank(source, **options)
@@ -83,9 +90,10 @@ def command(
     if as_json:
         click.echo(ranking.model_dump_json(indent=2))
     else:
-        standings = rank_page.standings_table(ranking)
-        echo_table(standings)
-        echo_lines(standings.caption, *rank_page.caveats(ranking), *ranking.notes)
+        if ranking.scorecard:
+            echo_tables([scorecard_table("ranking/scorecard", ranking.scorecard)])
+        echo_tables(rank_page.place_tables(ranking))
+        echo_lines(*rank_page.caveats(ranking), *rank_page.how_well_told(ranking), *ranking.notes)
         echo_table(rank_page.duel_table(ranking))
         echo_lines(ranking.duel.conclusion)
         echo_lines(

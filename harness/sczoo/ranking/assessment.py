@@ -1,151 +1,124 @@
 """From the runs of a suite to all that is said of one method among them."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from sczoo.errors import SczooError
-from sczoo.ranking.board import NOT_APPLICABLE, Board
+from sczoo.ranking.board import Board
 from sczoo.ranking.breakdown import suite_parts
-from sczoo.ranking.comparison_findings import (
-    DatasetResult,
-    Entrant,
-    MethodComparison,
-    PairedTest,
-    Unranked,
-)
+from sczoo.ranking.comparison_findings import DatasetResult, MethodComparison, Placing, Unranked
+from sczoo.ranking.findings import TRACKS, Track
+from sczoo.ranking.layout import PURITY
 from sczoo.ranking.reference import is_failure
-from sczoo.ranking.studies import study_of
+from sczoo.ranking.score_table import ScoreTable
+from sczoo.ranking.scorecard import suite_card
+from sczoo.ranking.suite_scores import SHOWN_SCORES, entrants, suite_table
 from sczoo.ranking.suites import Suite
+from sczoo.ranking.tracks import ALL_NAMES, left_out_notes, tracks, without_place
 from sczoo.wording import counted, listing
-
-# Names are never cut short in a sentence that a paper may quote.
-ALL_NAMES = 200
-FEW = 0.25
-
-
-def board_of(runs: pd.DataFrame, datasets: Sequence[str]) -> Board:
-    return Board(runs, pd.Series({name: study_of(name) for name in datasets}))
-
-
-def ranked_datasets(runs: pd.DataFrame, suite: Suite) -> list[str]:
-    """A method that applies to most of a suite keeps its place, at the cost of the few others."""
-    skipped = runs[runs["status"] == NOT_APPLICABLE].drop_duplicates(["method", "dataset"])
-    is_few = skipped.groupby("method")["dataset"].transform("size") < FEW * len(suite.datasets)
-    return _without(suite.datasets, skipped[is_few])
-
-
-def _without(datasets: Sequence[str], rows: pd.DataFrame) -> list[str]:
-    left_out = set(rows["dataset"])
-    return [name for name in datasets if name not in left_out]
+from sczoo_metrics.ranks import places
 
 
 def assess(
-    method: str, runs: pd.DataFrame, suite: Suite, pins: pd.DataFrame, notes: Sequence[str] = ()
+    method: str,
+    runs: pd.DataFrame,
+    suite: Suite,
+    pins: pd.DataFrame,
+    notes: Sequence[str] = (),
+    k: Track | None = None,
 ) -> MethodComparison:
     """`runs` are those of the method and its rivals, with a column `outdated`."""
     own = runs[runs["method"] == method]
-    skipped = own[own["status"] == NOT_APPLICABLE].drop_duplicates("dataset")
-    shared = ranked_datasets(runs, suite)
-    datasets = _without(shared, skipped)
-    if not datasets:
+    if (own["status"] == "not-applicable").all():
         raise SczooError(f"{method} applies to no dataset of {suite.name}. {own['cause'].iloc[0]}")
-    board = board_of(runs, datasets)
-    if len(board.places) < 2:
+    table = suite_table(runs, suite, SHOWN_SCORES)
+    whole = Board(table).of_metric("ARI")
+    board, *_ = boards = tracks(whole, k, [method])
+    if method not in board.table.methods or len(board.table.methods) < 2:
         raise SczooError(f"No other method has a result on every dataset that {method} has.")
-    standings, tests = board.standings(), board.tests(method)
-    unranked = _unranked(board, method, [*suite.methods, *runs["method"].unique()])
+    placing, unranked = _placing(method, boards, table, runs), _unranked(method, whole, boards)
+    purity = tracks(Board(table).of_metric(PURITY), k, [method])
+    has_purity = method in purity[0].table.methods and len(purity[0].table.methods) > 1
+    has_purity &= own[PURITY].notna().any()
+    conclusion = placing.conclusion
+    if lacking := sum(u.datasets + u.not_applicable < placing.datasets for u in unranked):
+        conclusion += f" The reference is incomplete for {counted(lacking, 'more method')}."
+    caveats = _caveats(placing, own)
+    return MethodComparison(
+        **dict(placing.model_copy(update={"conclusion": conclusion})),
+        suite=suite.name,
+        neighbour_purity=_placing(method, purity, table, runs) if has_purity else None,
+        unranked=unranked,
+        worst_first=_worst_first(board, own),
+        parts=suite_parts(
+            Board(table.part(board.table.datasets)), board.track, suite, pins, method
+        ),
+        notes=[*table.notes, *notes, *caveats, *left_out_notes(whole, boards)],
+        scorecard=suite_card(runs, suite),
+        shows_mixing=suite.mixing,
+    )
+
+
+def _placing(method: str, boards: list[Board], table: ScoreTable, runs: pd.DataFrame) -> Placing:
+    board, standings = boards[0], entrants(boards, table, runs)
+    own, tests = next(found for found in standings if found.method == method), board.tests(method)
     rivals = {
         verdict: [test.rival for test in tests if test.verdict == verdict]
-        for verdict in ("beats", "loses to", "cannot be told from")
+        for verdict in ("beats", "loses to", "cannot be told from", "was not told the same as")
     }
-    entrant = next(found for found in standings if found.method == method)
-    notes = [*suite_notes(suite, {*shared, *skipped["dataset"]}), *notes]
-    if len(lost := own.loc[is_failure(own) & ~own["dataset"].isin(shared), "dataset"].unique()):
-        notes.append(f"{method} failed on {listing(lost)}, which does not count in its place.")
-    return MethodComparison(
+    (best, worst), studies = own.place_interval, board.n_studies
+    among = f" among the methods {TRACKS[board.track]}" if board.track else ""
+    sentences = [
+        f"By {board.table.metrics[0].replace('_', ' ')}, {method} takes place {own.place} of "
+        f"{len(board.places)}{among}, on {counted(own.datasets, 'dataset')} from {studies} "
+        f"{'study' if studies == 1 else 'studies'}; the tests leave places {best} to {worst} open.",
+        *(f"It {verdict} {listing(who, ALL_NAMES)}." for verdict, who in rivals.items() if who),
+    ]
+    return Placing(
         method=method,
-        suite=suite.name,
-        conclusion=_conclusion(entrant, board, rivals, unranked),
-        place=entrant.place,
-        place_interval=entrant.place_interval,
-        methods=len(standings),
-        datasets=len(datasets),
-        studies=board.studies.nunique(),
+        conclusion=" ".join(sentences),
+        score=own.score,
+        place=own.place,
+        place_interval=own.place_interval,
+        methods=len(board.places),
+        datasets=own.datasets,
+        studies=studies,
         beats=rivals["beats"],
         loses_to=rivals["loses to"],
         cannot_be_told_from=rivals["cannot be told from"],
         standings=standings,
         tests=tests,
-        unranked=unranked,
-        worst_first=_worst_first(board, method),
-        parts=suite_parts(board, pins, method),
-        notes=[*notes, *_caveats(entrant, skipped, tests, unranked), *outdated_sentences(board)],
-        shows_mixing=suite.mixing,
+        power=[one.power() for one in boards],
     )
 
 
-def suite_notes(suite: Suite, ranked: Collection[str]) -> list[str]:
-    notes = [suite.caveat] if suite.caveat else []
-    if left_out := [name for name in suite.datasets if name not in ranked]:
-        notes.append(f"No method is ranked on {listing(left_out)}, where some do not apply.")
-    return notes
-
-
-def _conclusion(
-    own: Entrant, board: Board, rivals: dict[str, list[str]], unranked: list[Unranked]
-) -> str:
-    best, worst = own.place_interval
-    studies = board.studies.nunique()
-    sentences = [
-        f"{own.method} takes place {own.place} of {len(board.places)} (95% interval {best} to "
-        f"{worst}) on {counted(len(board.studies), 'dataset')} from {studies} "
-        f"{'study' if studies == 1 else 'studies'}."
-    ]
-    sentences += [
-        f"It {verdict} {listing(names, ALL_NAMES)}." for verdict, names in rivals.items() if names
-    ]
-    if lacking := unfinished(unranked, len(board.studies)):
-        sentences.append(f"The reference is incomplete for {counted(len(lacking), 'more method')}.")
-    return " ".join(sentences)
-
-
-def _unranked(board: Board, method: str, expected: list[str]) -> list[Unranked]:
-    names = [name for name in dict.fromkeys(expected) if name not in board.places]
-    started = [name for name in names if name in board.all_merits]
-    tests = {test.rival: test for test in board.tests(method, started)}
-    runs = board.runs[board.runs["dataset"].isin(board.studies.index)]
-    skipped = runs[runs["status"] == NOT_APPLICABLE].groupby("method")["dataset"].nunique()
+def _unranked(method: str, whole: Board, boards: list[Board]) -> list[Unranked]:
+    lacking = without_place(whole, boards)
+    met = Board(whole.table.part(boards[0].table.datasets, [method, *lacking]))
+    tests = {test.rival: test for test in met.tests(method)}
     return [
-        Unranked(
-            method=name,
-            datasets=tests[name].datasets if name in tests else 0,
-            not_applicable=skipped.get(name, 0),
-            test=tests.get(name),
-        )
-        for name in names
+        Unranked(method=name, datasets=has, not_applicable=skipped, test=tests.get(name))
+        for name, (has, skipped) in lacking.items()
     ]
 
 
-def _worst_first(board: Board, method: str) -> list[DatasetResult]:
+def _worst_first(board: Board, own: pd.DataFrame) -> list[DatasetResult]:
     """By how far the method falls short of its best rival, with failures first."""
-    merits = board.ranked_merits
-    rivals = merits.drop(columns=method)
-    places = merits.rank(axis="columns", ascending=False, method="min")[method]
-    failures = board.entered[
-        (board.entered["method"] == method) & (board.entered["status"] != "ok")
-    ]
-    statuses = dict(zip(failures["dataset"], failures["status"], strict=True))
-    shortfalls = (rivals.max(axis="columns") - merits[method]).fillna(math.inf)
-    scores = merits.replace(-math.inf, math.nan)
+    table, method = board.table, own["method"].iloc[0]
+    merits = pd.DataFrame(board.merits[:, :, 0], table.datasets, table.methods)
+    rivals, scores = merits.drop(columns=method), merits.replace(-np.inf, np.nan)
+    ranked = pd.Series(places(-merits, "min")[:, table.methods.index(method)], table.datasets)
+    statuses = own[is_failure(own)].groupby("dataset")["status"].first()
+    shortfalls = (rivals.max(axis="columns") - merits[method]).fillna(np.inf)
     return [
         DatasetResult(
             dataset=dataset,
-            study=board.studies[dataset],
+            study=table.studies[dataset],
             status=statuses.get(dataset, "ok"),
             ari=scores.loc[dataset, method],
-            place=places[dataset],
+            place=ranked[dataset],
             best_rival=rivals.loc[dataset].idxmax(),
             best_ari=scores.loc[dataset].drop(method).max(),
         )
@@ -153,52 +126,19 @@ def _worst_first(board: Board, method: str) -> list[DatasetResult]:
     ]
 
 
-def unfinished(unranked: list[Unranked], datasets: int) -> list[Unranked]:
-    return [other for other in unranked if other.datasets + other.not_applicable < datasets]
-
-
-def missing_sentences(unranked: list[Unranked], datasets: int) -> list[str]:
-    """Why some methods have no place."""
-    lacking = unfinished(unranked, datasets)
-    sentences = [
-        f"{other.method} has no place, since it applies to only {other.datasets} of the datasets."
-        for other in unranked
-        if other not in lacking
-    ]
-    begun = [f"{other.method} (on {other.datasets})" for other in lacking if other.datasets]
-    if begun:
-        sentences.append(
-            f"These methods have no place, since they have been run on only some of the {datasets} "
-            f"datasets: {listing(begun, ALL_NAMES)}."
-        )
-    if absent := [other.method for other in lacking if not other.datasets]:
-        sentences.append(
-            f"These methods have no results on the suite yet: {listing(absent, ALL_NAMES)}."
-        )
-    return sentences
-
-
-def outdated_sentences(board: Board) -> list[str]:
-    names = board.entered.loc[board.entered["outdated"], "method"].unique()
-    if not len(names):
-        return []
-    return [
-        f"The results of {listing(names, ALL_NAMES)} were made by an earlier version of the "
-        "method or of its packages."
-    ]
-
-
-def _caveats(
-    own: Entrant, skipped: pd.DataFrame, tests: list[PairedTest], unranked: list[Unranked]
-) -> list[str]:
-    notes = []
-    for cause, rows in skipped.groupby("cause"):
+def _caveats(placing: Placing, own: pd.DataFrame) -> list[str]:
+    method, notes = placing.method, []
+    for cause, rows in own[own["status"] == "not-applicable"].groupby("cause"):
         notes.append(
-            f"{own.method} does not apply to {listing(rows['dataset'])}, so no method is ranked "
-            f"there, and its place does not compare with one on the whole suite. {cause}".strip()
+            f"{method} does not apply to {listing(rows['dataset'].unique())}, so its place does "
+            f"not compare with one on the whole suite. {cause}".strip()
         )
-    if own.failed:
-        notes.append(f"{own.method} failed on {counted(own.failed, 'dataset')}, and is last there.")
-    if all(test.interval is None for test in tests):
+    if len(lost := own.loc[is_failure(own), "dataset"].unique()):
+        notes.append(f"{method} failed on {listing(lost)}. It is last wherever that is ranked.")
+    if known := own.loc[own["designed_on"], "dataset"].nunique():
+        notes.append(
+            f"{method} was designed on the labels of {known} of these datasets, which flatters it."
+        )
+    if all(test.interval is None for test in placing.tests):
         notes.append("These studies are too few to tell any two of the methods apart.")
-    return notes + missing_sentences(unranked, tests[0].datasets)
+    return notes

@@ -14,6 +14,7 @@ import pandas as pd
 
 from sczoo.errors import SczooError
 from sczoo.ranking.analysis import analyse
+from sczoo.ranking.board import Board
 from sczoo.ranking.examples import find_spec
 from sczoo.ranking.meta_findings import (
     Agreement,
@@ -160,7 +161,7 @@ def _benchmark(
         ranks=_ranked(standings),
         metric_ranks={metric: ranks.dropna().to_dict() for metric, ranks in by_metric.items()},
         fragility=fragile,
-        ranking=None if benchmark.variance_only else analyse(table, failed=plan.failed),
+        ranking=None if benchmark.variance_only else analyse(Board(table, rule=plan.failed)),
         notes=table.notes,
     )
 

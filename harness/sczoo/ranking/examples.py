@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sczoo.errors import SczooError
+from sczoo.results.store import Store
 from sczoo.wording import listing
 from sczoo_datasets.locations import shipped
 
@@ -27,6 +28,17 @@ def find_table(name: str | Path) -> Path:
         for path in sorted(root.glob("*/*.csv"))
     }
     return _find(name, examples, is_own=Path(name).exists())
+
+
+def find_suite(name: str | Path) -> str | None:
+    """`leaderboard` is the reference's suite `quick`, and `leaderboard/holdout` another."""
+    first, _, suite = Path(name).as_posix().casefold().partition("/")
+    is_suite = (
+        first == "leaderboard"
+        and not Path(name).suffix
+        and not Store(Path(name)).index_file.exists()
+    )
+    return (suite or "quick") if is_suite else None
 
 
 def find_spec(name: str | Path) -> Path:

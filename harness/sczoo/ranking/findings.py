@@ -3,6 +3,7 @@
 A figure that cannot be computed is NaN or None here, and null in JSON.
 """
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -11,6 +12,9 @@ from sczoo.ranking.score_table import FailureRule
 from sczoo.ranking.vocabulary import Direction
 
 Interval = tuple[float, float]
+Track = Literal["found", "given"]
+Verdict = Literal["beats", "loses to", "cannot be told from", "was not told the same as"]
+TRACKS = {"found": "that find the number of types", "given": "that are given the number of types"}
 
 
 class Finding(BaseModel):
@@ -18,14 +22,61 @@ class Finding(BaseModel):
 
 
 class Standing(Finding):
-    """`place` is shared by tied methods: 1, 1, 3. `datasets` counts those that it is ranked on."""
+    """A method's place, which tied methods share: 1, 1, 3.
+
+    Attributes:
+        track: the methods among which it has that place; None for all.
+        place_interval: the places that its paired tests against the others leave open.
+        groups: a letter for each group that it is in. No two in a group are told apart.
+        datasets: the number that it is ranked on.
+        interval: of the mean rank, holding 95% of the resamples.
+        score: its mean, with a failed run as 0; NaN if several metrics count.
+        given_k: whether it was told the number of types.
+        designed: whether it was designed on the labels of some of the datasets.
+    """
 
     method: str
+    track: Track | None
     place: int
+    place_interval: tuple[int, int]
+    groups: str
     datasets: int
     mean_rank: float
     interval: Interval | None
     chance_first: float | None
+    score: float
+    given_k: bool
+    designed: bool
+    control: bool
+
+
+class Power(Finding):
+    """How well a score parts the methods of one track, controls aside.
+
+    `agreement` is the mean Spearman correlation of their orders in random halves of the studies.
+    """
+
+    track: Track | None
+    pairs: int
+    told_apart: int
+    agreement: float
+
+
+class Mark(Finding):
+    """One cell of the scorecard. `loss` is the ARI that a stress cost."""
+
+    value: float = math.nan
+    state: Literal["measured", "at least", "failed", "not run", "does not apply"] = "measured"
+    groups: str = ""
+    loss: float = math.nan
+
+
+class CardRow(Finding):
+    method: str
+    given_k: bool
+    designed: bool
+    control: bool
+    marks: dict[str, Mark]
 
 
 class MetricRanking(Finding):
@@ -33,6 +84,7 @@ class MetricRanking(Finding):
     weight: float
     standings: list[Standing]
     mean_scores: dict[str, float]
+    power: list[Power]
 
 
 class Record(Finding):
@@ -44,7 +96,30 @@ class Record(Finding):
     p_value: float
 
 
-class Rival(Record):
+class PairedTest(Finding):
+    """One method's lead over a rival, on the studies that both have.
+
+    The p-value is corrected for the rivals of both. `confidence` is the level of the interval, at
+    which it misses zero exactly if the two are told apart. The interval is None where the studies
+    are too few for any verdict.
+    """
+
+    rival: str
+    datasets: int
+    studies: int
+    wins: int
+    ties: int
+    losses: int
+    lead: float
+    interval: Interval | None
+    confidence: float
+    p_value: float
+    verdict: Verdict
+
+
+class Rival(PairedTest):
+    """The leader's test against `method`."""
+
     method: str
     p_holm: float
     told_apart: bool
@@ -145,9 +220,11 @@ class Ranking(Finding):
         resamples: the number of resamples behind each interval.
         seed: the seed of the resampling.
         alpha: the level of the tests.
-        standings: each method's place, mean rank and interval, the best first.
+        standings: each method's place in its track, mean rank and interval, the best first.
+        power: how many pairs are told apart in each track, and how steady the order is.
         metrics: the ranking by each metric alone.
-        rivals: the tests of the leader against each other method.
+        rivals: the tests of the leader against each other method. This and all that follows is
+            for the first track.
         duel: two methods head to head.
         friedman: the test of whether the methods differ at all.
         other_weights: the order under other weights of the metrics.
@@ -156,6 +233,7 @@ class Ranking(Finding):
         fragility: the least change of a weight that would unseat the leader.
         failures: the failed runs, and what the other rule for them would change.
         notes: what was left out or assumed.
+        scorecard: for `leaderboard` and its suites `stress` and `scale`, each method's results.
     """
 
     format: Literal[1] = 1
@@ -169,6 +247,7 @@ class Ranking(Finding):
     seed: int
     alpha: float
     standings: list[Standing]
+    power: list[Power]
     metrics: dict[str, MetricRanking]
     rivals: list[Rival]
     duel: Duel
@@ -179,6 +258,7 @@ class Ranking(Finding):
     fragility: dict[str, Fragility]
     failures: Failures
     notes: list[str]
+    scorecard: list[CardRow] = []
 
     @property
     def units(self) -> str:
@@ -191,3 +271,7 @@ class Ranking(Finding):
     @property
     def leaders(self) -> list[str]:
         return [standing.method for standing in self.standings if standing.place == 1]
+
+    @property
+    def first_track(self) -> list[Standing]:
+        return [found for found in self.standings if found.track == self.standings[0].track]

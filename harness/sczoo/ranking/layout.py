@@ -31,7 +31,11 @@ ONLY_DATASET, ONLY_METRIC = "all", "score"
 OWN_COLUMNS = {"dataset", "task", "method", "variant", "labelling", "seed", "status", "run_id"}
 OWN_METRICS = {"cluster": ["acc", "nmi", "ari"], "classify": ["acc", "f1"]}
 OWN_COSTS = {"seconds", "cpu_seconds", "peak_mb"}
-OWN_MEASURES = {"acc", "nmi", "ari", "f1", *OWN_COSTS}
+PURITY = "neighbour_purity"
+# Being told the number of types bears on these.
+LABEL_SCORES = {"acc": "ACC", "nmi": "NMI", "ari": "ARI", "f1": "F1"}
+OWN_HEADINGS = LABEL_SCORES | {PURITY: f"{PURITY} ↑", "mixing": "mixing ↑"}
+OWN_MEASURES = {*OWN_HEADINGS, *OWN_COSTS}
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Layout:
 class Entries:
     """`rows` holds dataset, method, metric, text and status, with the line and column of each.
 
-    `cells` has the size of each dataset in sczoo's own scores, and is empty for any other table.
+    `runs` are the rows of sczoo's own scores, as text, with all that they say beside the scores.
     """
 
     source: str
@@ -56,30 +60,31 @@ class Entries:
     notes: list[str]
     separator: str = ","
     decimal: str | None = None
-    cells: dict[str, int] = field(default_factory=dict)
+    runs: pd.DataFrame | None = None
 
 
 def read_entries(
-    source: Path | Results,
+    source: Path | Results | pd.DataFrame,
     layout: Layout,
     metrics: Sequence[str] = (),
     declared: Sequence[str] = (),
 ) -> Entries:
     """`metrics` are those asked for; `declared` are further names known to be metrics."""
-    name = str(source.folder if isinstance(source, Results) else source)
-    if isinstance(source, Results) or source.is_dir():
-        scores = (source if isinstance(source, Results) else Results(source)).scores()
-        table = scores.astype(object).where(scores.notna(), "").astype(str)
+    if isinstance(source, Path) and source.is_dir():
+        source = Results(source)
+    if isinstance(source, Results):
+        name, table = str(source.folder), _as_text(source.scores())
+    elif isinstance(source, Path):
+        name, table = str(source), read_sheet(source)
     else:
-        table = read_sheet(source)
-    separator = table.attrs.get("separator", ",")
-    cells: dict[str, int] = {}
+        name, table = "leaderboard", _as_text(source)
+    separator, runs = table.attrs.get("separator", ","), None
     with reading(name):
         if table.empty:
             raise DatasetError("It holds no scores.")
         if OWN_COLUMNS.issubset(table.columns):
-            cells = _cells_by_dataset(table)
-            table, notes = _own_scores(table, layout.where, metrics)
+            runs, notes = _own_runs(table, layout.where)
+            table = _own_scores(runs, metrics, notes)
         else:
             table, notes = _keep_rows(table, layout.where), []
         columns = find_columns(table, layout.columns, [*metrics, *declared])
@@ -94,14 +99,11 @@ def read_entries(
     rows["metric"] = rows["metric"].map({h: metric_name(h) for h in rows["metric"].unique()})
     for key in KEYS:
         rows[key] = _one_spelling(rows[key])
-    return Entries(name, rows, directions, notes, separator, layout.decimal, cells)
+    return Entries(name, rows, directions, notes, separator, layout.decimal, runs)
 
 
-def _cells_by_dataset(scores: pd.DataFrame) -> dict[str, int]:
-    if "n_cells" not in scores:
-        return {}
-    counts = pd.to_numeric(scores["n_cells"], errors="coerce")
-    return counts.groupby(scores["dataset"]).min().dropna().astype(int).to_dict()
+def _as_text(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores.astype(object).where(scores.notna(), "").astype(str).reset_index(drop=True)
 
 
 def _one_spelling(names: pd.Series) -> pd.Series:
@@ -118,30 +120,42 @@ def _keep_rows(table: pd.DataFrame, where: Mapping[str, str]) -> pd.DataFrame:
     return table
 
 
-def _own_scores(
-    table: pd.DataFrame, where: Mapping[str, str], metrics: Sequence[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """One task and labelling of a `scores.csv`, with its scores but none of its bookkeeping."""
+def _own_runs(table: pd.DataFrame, where: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
+    """One task and labelling of a `scores.csv`, with a variant as a method of its own."""
     tasks = sorted(set(table["task"]))
     chosen = {"task": "cluster" if "cluster" in tasks else tasks[0], "labelling": MAIN_LABELLING}
     chosen |= {fold(column): value for column, value in where.items()}
     table = _keep_rows(table, chosen)
-    task = table["task"].iloc[0]
+    table = table.assign(method=_titles(table["method"], table["variant"]))
+    if "cut" in table and table.duplicated(["dataset", "method", "seed"]).any():
+        raise DatasetError(
+            "It holds the runs of several suites. Rank one, as in `sczoo rank leaderboard/quick`."
+        )
+    return table, [f"Only the task '{table['task'].iloc[0]}' is ranked."] if len(tasks) > 1 else []
+
+
+def _titles(methods: pd.Series, variants: pd.Series) -> pd.Series:
+    return methods + ("@" + variants).where((variants != "") & ~methods.str.contains("@"), "")
+
+
+def _own_scores(table: pd.DataFrame, metrics: Sequence[str], notes: list[str]) -> pd.DataFrame:
+    """The scores that were asked for, or else the usual ones, with none of the bookkeeping."""
+    usual = OWN_METRICS.get(table["task"].iloc[0], OWN_METRICS["cluster"])
+    if any(table.get(PURITY, [])):
+        usual = [*usual, PURITY]
     asked = {fold(metric) for metric in metrics}
     devices = table.filter(["device"])[table["status"] == "ok"]
     if asked & OWN_COSTS and devices.nunique().max() > 1:
         raise SczooError(
             "Costs on a CPU and on a GPU cannot be ranked together. Add --where device=cpu."
         )
-    wanted = asked & OWN_MEASURES if asked else OWN_METRICS.get(task, OWN_METRICS["cluster"])
+    wanted = asked & OWN_MEASURES if asked else usual
     if not wanted:
         raise SczooError(unknown_name("metric", metrics[0], OWN_MEASURES))
     kept = [column for column in table.columns if column in wanted]
-    notes = [f"Only the task '{task}' is ranked."] if len(tasks) > 1 else []
     if "seconds" in wanted and any(fold(mark) == "true" for mark in table.get("shared_gpu", [])):
         notes.append("Some runs shared a GPU, which lengthened their seconds.")
-    table = table[["dataset", "method", "variant", "seed", "status", *kept]]
-    return table.rename(columns={score: score.upper() for score in {*kept} - OWN_COSTS}), notes
+    return table[["dataset", "method", "seed", "status", *kept]].rename(columns=OWN_HEADINGS)
 
 
 def _unpivot(
@@ -154,8 +168,7 @@ def _unpivot(
     table = table[(keys != "").all(axis="columns") | (table[scores] != "").any(axis="columns")]
     keys = _fill_merged_cells(keys.loc[table.index], notes)
     if "variant" in roles and "method" in roles:
-        variants = table[roles["variant"]]
-        keys["method"] += ("@" + variants).where(variants != "", "")
+        keys["method"] = _titles(keys["method"], table[roles["variant"]])
     unused = [c for c in table.columns if c not in scores and c not in roles.values()]
     unused = [column for column in unused if not DEVIATIONS.fullmatch(words(column))]
     _refuse_mixed_rows(keys, table[[*unused, *columns.unsure]])

@@ -47,7 +47,7 @@ def find_columns(table: pd.DataFrame, given: Mapping[str, str], metrics: Sequenc
     of_metrics = [column for column, names in scores.items() if set(names) == {"metric"}]
     columns = Columns(roles, scores, [column for column in of_metrics if not is_metric(column)])
     others = [c for c in table.columns if c not in roles.values() and c not in scores]
-    if "method" in roles or ("method" in columns.across and "dataset" in roles):
+    if "method" in roles or ("method" in columns.across and roles.keys() & {"dataset", "metric"}):
         return columns
     texts = [c for c in others if not holds_scores(table[c]) and (table[c] != "").any()]
     if of_metrics and len(texts) == 1:
@@ -114,8 +114,9 @@ def _find_scores(
             return {column: {"metric": column} for column in named}
         if parted := _part_headings(named, absent[0], is_metric):
             return parted
-    bare = str if absent[0] == "metric" else without_mean
-    return {column: {absent[0]: bare(column)} for column in named}
+    # Beside nothing but a column of metrics, as scib writes it, the headings are methods.
+    key = "method" if absent == ["dataset", "method"] else absent[0]
+    return {column: {key: column if key == "metric" else without_mean(column)} for column in named}
 
 
 def _part_headings(

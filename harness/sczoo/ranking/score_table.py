@@ -1,9 +1,9 @@
 """One score for each dataset, method and metric, with the direction of each metric."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,11 @@ from sczoo.errors import SczooError
 from sczoo.ranking.cells import read_cells
 from sczoo.ranking.layout import ONLY_METRIC, Entries
 from sczoo.ranking.roles import KEYS
-from sczoo.ranking.studies import cut_datasets, studies_of
+from sczoo.ranking.studies import cut_datasets, studies_of_runs
 from sczoo.ranking.vocabulary import Direction, find_name, fold, stated_direction
 from sczoo.wording import counted, listing
 from sczoo_datasets.errors import reading
+from sczoo_metrics.ranks import weighted_mean
 
 FailureRule = Literal["last", "skip"]
 
@@ -34,8 +35,13 @@ class ScoreTable:
     """`scores` and `failed` are datasets x methods x metrics, each axis in alphabetical order.
 
     Attributes:
-        studies: by dataset; empty if each dataset is to count as a study of its own.
+        studies: by dataset; empty for a table from elsewhere, where each is a study of its own.
         cut: the datasets that hold only some of the cells that their names stand for.
+        is_own: whether these are sczoo's own scores, which alone say what follows.
+        suite: the suite that fixes the datasets, if there is one.
+        given_k: the methods that were told the number of types.
+        designed: the methods that were designed on the labels of some of the datasets.
+        not_applicable: pairs of a dataset and a method.
     """
 
     source: str
@@ -47,6 +53,39 @@ class ScoreTable:
     notes: list[str]
     studies: dict[str, str] = field(default_factory=dict)
     cut: list[str] = field(default_factory=list)
+    is_own: bool = False
+    suite: str = ""
+    controls: frozenset[str] = frozenset()
+    given_k: frozenset[str] = frozenset()
+    designed: frozenset[str] = frozenset()
+    not_applicable: frozenset[tuple[str, str]] = frozenset()
+
+    def part(
+        self,
+        datasets: Iterable[str] | None = None,
+        methods: Iterable[str] | None = None,
+        metrics: Iterable[str] | None = None,
+    ) -> "ScoreTable":
+        axes = self.datasets, self.methods, self.metrics
+        kept = [
+            np.isin(axis, axis if names is None else list(names))
+            for axis, names in zip(axes, (datasets, methods, metrics), strict=True)
+        ]
+        datasets, methods, metrics = map(list, map(compress, axes, kept))
+        return replace(
+            self,
+            datasets=datasets,
+            methods=methods,
+            directions={metric: self.directions[metric] for metric in metrics},
+            scores=self.scores[np.ix_(*kept)],
+            failed=self.failed[np.ix_(*kept)],
+        )
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each dataset's weight, by which every study counts once."""
+        numbers = self.study_numbers
+        return 1 / np.bincount(numbers)[numbers]
 
     @property
     def study_numbers(self) -> np.ndarray:
@@ -67,8 +106,7 @@ class ScoreTable:
 
     def mean_scores(self) -> np.ndarray:
         """Methods x metrics, over the runs that finished."""
-        with np.errstate(invalid="ignore"):
-            return np.nansum(self.scores, axis=0) / (~np.isnan(self.scores)).sum(axis=0)
+        return weighted_mean(np.moveaxis(self.scores, 0, -1), self.shares)
 
 
 def keep(rows: pd.DataFrame, key: str, names: Sequence[str]) -> pd.DataFrame:
@@ -77,25 +115,17 @@ def keep(rows: pd.DataFrame, key: str, names: Sequence[str]) -> pd.DataFrame:
     return rows[rows[key].isin([find_name(key, name, known) for name in names])] if names else rows
 
 
-def _mean(scores: pd.Series) -> float:
-    finished = scores.dropna()
-    return math.fsum(finished) / len(finished) if len(finished) else math.nan
-
-
 def _one_per_cell(entries: Entries, notes: list[str]) -> pd.DataFrame:
     with reading(entries.source):
         cells = read_cells(entries.rows, entries.separator, entries.decimal)
     cells = cells.set_index(pd.MultiIndex.from_frame(entries.rows[KEYS]))
     if cells.index.has_duplicates:
-        repeats = cells.groupby(KEYS)
-        cells = pd.DataFrame(
-            {"score": repeats["score"].agg(_mean), "failed": repeats["failed"].any()}
-        )
-        notes.append("Repeated runs of a method on a dataset were averaged before ranking.")
+        cells = cells.sort_values("score").groupby(KEYS).agg({"score": "mean", "failed": "any"})
+        if entries.runs is None:
+            notes.append("Repeated runs of a method on a dataset were averaged before ranking.")
     partly = cells["failed"] & cells["score"].notna()
     if pairs := sorted({f"{method} on {dataset}" for dataset, method, _ in cells.index[partly]}):
-        notes.append(f"Some repeats failed, and the rest were averaged, for {listing(pairs)}.")
-    cells["failed"] &= ~partly
+        notes.append(f"Only some repeats failed, which counts as a failure, for {listing(pairs)}.")
     cells["score"] = [float(f"{score:.{SIGNIFICANT_DIGITS}g}") for score in cells["score"]]
     return cells
 
@@ -147,9 +177,27 @@ def _directions(
     return {metric: known[fold(metric)] for metric in metrics}
 
 
+def _told_by_runs(runs: pd.DataFrame) -> dict[str, Any]:
+    facts = runs.reindex(columns=["family", "n_clusters_given", "designed_on"], fill_value="")
+    skipped = runs[runs["status"] == "not-applicable"]
+    return {
+        "is_own": True,
+        "studies": studies_of_runs(runs),
+        "cut": cut_datasets(runs),
+        "controls": frozenset(runs["method"][facts["family"] == "control"]),
+        "given_k": frozenset(runs["method"][facts["n_clusters_given"] != ""]),
+        "designed": frozenset(runs["method"][facts["designed_on"].map(fold) == "true"]),
+        "not_applicable": frozenset(zip(skipped["dataset"], skipped["method"], strict=True)),
+    }
+
+
 def build_table(
-    entries: Entries, higher: Sequence[str] = (), lower: Sequence[str] = ()
+    entries: Entries,
+    higher: Sequence[str] = (),
+    lower: Sequence[str] = (),
+    expected: Mapping[str, Sequence[str]] | None = None,
 ) -> ScoreTable:
+    """The table keeps a place for the `expected` datasets and methods, with scores or not."""
     sizes = entries.rows[KEYS].nunique()
     if any(sizes[key] > LIMITS[key] for key in KEYS) or sizes.prod() > MAX_CELLS:
         raise SczooError(
@@ -157,13 +205,16 @@ def build_table(
             f"are {listing(counted(LIMITS[key], key) for key in KEYS)}, and {MAX_CELLS:,} in all."
         )
     notes = list(entries.notes)
-    cells = _comparable(_one_per_cell(entries, notes), notes) if len(entries.rows) else None
+    cells = _one_per_cell(entries, notes) if len(entries.rows) else None
+    if cells is not None and not expected:
+        cells = _comparable(cells, notes)
     if cells is None or cells.empty:
         raise TooFewScoresError(
             f"{entries.source}: A ranking needs two methods with scores on the same dataset."
         )
     _note_mixed_scales(cells["score"], notes)
-    datasets, methods, metrics = axes = [sorted(cells.index.unique(key), key=fold) for key in KEYS]
+    names = [{*cells.index.unique(key), *(expected or {}).get(key, ())} for key in KEYS]
+    datasets, methods, metrics = axes = [sorted(axis, key=fold) for axis in names]
     grid, shape = pd.MultiIndex.from_product(axes), [len(axis) for axis in axes]
     return ScoreTable(
         entries.source,
@@ -173,6 +224,5 @@ def build_table(
         cells["score"].reindex(grid).to_numpy().reshape(shape),
         cells["failed"].reindex(grid, fill_value=False).to_numpy().reshape(shape),
         notes,
-        studies_of(datasets) if entries.cells else {},
-        cut_datasets(entries.cells),
+        **({} if entries.runs is None else _told_by_runs(entries.runs)),
     )

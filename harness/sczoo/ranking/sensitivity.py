@@ -1,12 +1,12 @@
 """How much of a ranking is owed to the analyst: weights, rules, and which datasets are in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from sczoo.ranking.board import Board
 from sczoo.ranking.findings import Alternative, Failures, Fragility, Upset
 from sczoo.ranking.score_table import FailureRule, ScoreTable
 from sczoo.wording import counted, listing
@@ -50,19 +50,12 @@ def fragility(
     )
 
 
-@dataclass(frozen=True)
 class Sensitivity:
-    table: ScoreTable
-    weights: np.ndarray
-    rule: FailureRule
-
-    @cached_property
-    def merits(self) -> np.ndarray:
-        return self.table.merits(self.rule)
-
-    @cached_property
-    def by_metric(self) -> np.ndarray:
-        return ranks.mean_ranks_by_metric(self.merits, self.weights)
+    def __init__(self, board: Board) -> None:
+        self.board, self.table = board, board.table
+        self.weights, self.rule = board.weights, board.rule
+        self.merits = self.table.merits(self.rule)
+        self.by_metric = ranks.mean_ranks_by_metric(self.merits, self.weights, self.table.shares)
 
     def _alternative(self, name: str, costs: np.ndarray, **more: Any) -> Alternative:
         places = by_name(self.table.methods, ranks.places(costs, "min"))
@@ -83,7 +76,9 @@ class Sensitivity:
         present = ~np.isnan(merits[:, :, weights > 0]).all(axis=(0, 2))
         found = np.full(len(present), np.nan)
         if present.any():
-            found[present] = ranks.mean_ranks(merits[:, present], weights)
+            found[present] = ranks.mean_ranks(merits[:, present], weights, self.table.shares[None])[
+                0
+            ]
         return found
 
     def other_weights(self) -> list[Alternative]:
@@ -118,13 +113,14 @@ class Sensitivity:
         datasets = self.table.datasets
         if len(datasets) < 2:
             return []
-        draws = 1 - np.eye(len(datasets))
+        studies, draws = self.table.study_numbers, 1 - np.eye(len(datasets))
+        draws /= np.maximum(draws @ (studies[:, None] == studies), 1)
         without = ranks.mean_ranks(self.merits, self.weights, draws)
         without[draws @ ~np.isnan(self.merits).all(axis=2) == 0] = np.nan
         return [self._by_mean_rank(name, row) for name, row in zip(datasets, without, strict=True)]
 
     def fragilities(self) -> dict[str, Fragility]:
-        if len(self.weights) < 2:
+        if np.count_nonzero(self.weights) < 2:
             return {}
         merits = {
             "mean_rank": -self.by_metric,
@@ -146,7 +142,7 @@ class Sensitivity:
         other_rule: FailureRule = "skip" if self.rule == "last" else "last"
         other, effect = None, "No run failed, so the other rule changes nothing."
         if failed:
-            both = Sensitivity(whole, self.weights, self.rule)
+            both = Sensitivity(replace(self.board, table=whole))
             before, after = (
                 both._by_mean_rank(rule, both._ranked_alone(whole.merits(rule), self.weights))
                 for rule in (self.rule, other_rule)

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,23 +11,21 @@ from sczoo.ranking.cells import is_result
 from sczoo.ranking.vocabulary import STACKED, role_of, words
 from sczoo_datasets.errors import reading
 from sczoo_datasets.streams import read_lines
-from sczoo_datasets.tables import Row, read_rows, read_table
+from sczoo_datasets.tables import Row, frame_of, read_rows
 
 MAX_TABLE_BYTES = 100 * 2**20
 HEAD_ROWS = 30
 
 
 def read_sheet(path: Path) -> pd.DataFrame:
-    """The table as `read_table` gives it, with two rows of headings joined: `scMAE / ACC`."""
+    """The table as text, with two rows of headings joined: `scMAE / ACC`."""
     with reading(path):
         rows = read_rows(path, MAX_TABLE_BYTES)
         if stacked := _stacked_headings(_head(path, rows.separator, len(rows.header))):
             last_line, headings = stacked
-            body = {line: [*map(str.strip, row)] for line, row in rows.body if line > last_line}
-            table = pd.DataFrame([*body.values()], index=[*body], columns=headings, dtype=object)
-            table.attrs["separator"] = rows.separator
-        else:
-            table = read_table(path, max_bytes=MAX_TABLE_BYTES)
+            rows = replace(rows, header=headings, body=(r for r in rows.body if r[0] > last_line))
+        table = frame_of(rows.header, {line: [*map(str.strip, row)] for line, row in rows.body})
+    table.attrs["separator"] = rows.separator
     # Tables that were joined end to end repeat their header, and Markdown rules a line below it.
     repeated = (table == table.columns).all(axis="columns")
     ruled = table.iloc[:, 0].str.fullmatch(r":?-{2,}:?").astype(bool)

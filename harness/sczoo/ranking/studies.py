@@ -1,6 +1,8 @@
 """What the catalogue knows of a table's datasets: their studies, and their full sizes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+
+import pandas as pd
 
 from sczoo.ranking.vocabulary import fold
 from sczoo_datasets.catalogue import catalogue
@@ -16,7 +18,15 @@ def studies_of(datasets: Iterable[str]) -> dict[str, str]:
     return {dataset: study_of(dataset) for dataset in datasets}
 
 
-def cut_datasets(cells: Mapping[str, int]) -> list[str]:
+def studies_of_runs(runs: pd.DataFrame) -> dict[str, str]:
+    """The same cells under two names are one study."""
+    names = runs["dataset"]
+    content = runs.get("dataset_hash", names)
+    first = names.groupby(content.mask(content == "", names)).transform("min")
+    return {name: study_of(same) for name, same in sorted(set(zip(names, first, strict=True)))}
+
+
+def cut_datasets(runs: pd.DataFrame) -> list[str]:
     """Those that have fewer cells than the catalogue's dataset of their name."""
-    known = catalogue()
-    return [name for name, count in cells.items() if name in known and count < known[name].cells]
+    whole = runs["dataset"].map({name: entry.cells for name, entry in catalogue().items()})
+    return sorted(set(runs["dataset"][pd.to_numeric(runs.get("n_cells"), "coerce") < whole]))

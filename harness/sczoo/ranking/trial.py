@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from sczoo.errors import SczooError
 from sczoo.methods.discovery import list_methods
 from sczoo.progress import Progress
-from sczoo.ranking.assessment import assess, board_of
-from sczoo.ranking.breakdown import K_GROUPS, with_k
+from sczoo.ranking.assessment import assess
+from sczoo.ranking.board import Board
 from sczoo.ranking.comparison_findings import MethodComparison
+from sczoo.ranking.findings import Track
 from sczoo.ranking.reference import KEY, ReferenceResults, is_outdated, of_suite
 from sczoo.ranking.suite_runs import Contender, SuiteRuns
+from sczoo.ranking.suite_scores import suite_table
 from sczoo.ranking.suites import Case, Suite
+from sczoo.ranking.tracks import tracks
 from sczoo.records import CONSENSUS
 from sczoo.results.failures import build_error
 from sczoo.results.runs import Run
@@ -24,7 +27,6 @@ from sczoo.runner.preparing import make_plan
 from sczoo.runner.request import PANEL, Request, select_methods
 from sczoo.wording import listing
 from sczoo_datasets import Dataset
-from sczoo_datasets.errors import unknown_name
 
 DEFAULT_OUT = Path("results/compare")
 FIXED_BY_SUITE = {"data", "data_options", "task", "n_clusters", "n_clusters_from_labels", "wait"}
@@ -65,7 +67,7 @@ def compare(
     method: str,
     *,
     suite: str = "quick",
-    k: Literal["given", "found"] | None = None,
+    k: Track | None = None,
     reference: str | Path | None = None,
     progress: Progress | None = None,
     **options: Any,
@@ -76,6 +78,7 @@ def compare(
         method: `name` or `name@variant`.
         suite: `quick`, `standard`, `batches` or `domains`.
         k: rank it only among the methods that were `given` the number of types, or that `found` it.
+            Default: among those that were told what it was.
         reference: a folder to use instead of the shipped reference.
         progress: receives notes and progress while the work goes on. By default nothing is shown.
         options: fields of `Request`, such as `seeds`, `params`, `methods_dirs` and `out`.
@@ -96,17 +99,8 @@ def compare(
     outcome, own = _run(stored, chosen, Contender.of(found), request, progress)
     title = own["method"].iloc[0]
     rivals, notes = _without_itself(rivals, own)
-    if known := own.loc[own["designed_on"], "dataset"].nunique():
-        notes.append(
-            f"{title} was designed on the labels of {known} of these datasets, which flatters it."
-        )
-    if k:
-        notes.append(f"The rivals are only the methods {K_GROUPS[k]}.")
-        left_out = set(stored.runs(chosen)["method"]) - set(rivals["method"])
-        expected = [name for name in chosen.methods if name not in left_out]
-        chosen = chosen.model_copy(update={"methods": expected})
     runs = pd.concat([rivals, own], ignore_index=True)
-    return CompareOutcome(outcome, assess(title, runs, chosen, stored.pins(chosen), notes))
+    return CompareOutcome(outcome, assess(title, runs, chosen, stored.pins(chosen), notes, k))
 
 
 def _run(
@@ -144,17 +138,13 @@ def _run(
 
 
 def _rivals(
-    reference: ReferenceResults, suite: Suite, k: str | None, request: Request
+    reference: ReferenceResults, suite: Suite, k: Track | None, request: Request
 ) -> pd.DataFrame:
     """The reference's runs with the same seeds, so that a method's copy ties with it."""
-    if k not in (None, *K_GROUPS):
-        raise SczooError(unknown_name("choice of k", str(k), K_GROUPS))
     runs = reference.runs(suite)
     runs = runs[runs["seed"] < request.seeds]
-    if k:
-        runs = runs[with_k(runs, k)]
     runs = runs.assign(outdated=is_outdated(runs, list_methods(request.methods_dirs)))
-    if runs.empty or not board_of(runs, suite.datasets).places:
+    if not tracks(Board(suite_table(runs, suite, ["ari"])), k)[0].table.methods:
         raise SczooError(
             f"The reference has no method with a result on every dataset of {suite.name}. "
             "Choose another --suite, or fill the reference as docs/compare.md says."

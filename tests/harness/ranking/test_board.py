@@ -6,21 +6,28 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
+import sczoo
+from reference_findings import SuiteFindings
 from sczoo.ranking.assessment import assess
+from sczoo.ranking.board import Board
 from sczoo.ranking.reference import RUN_COLUMNS, ReferenceResults
-from sczoo.report.rankings.comparison_page import cost_sentence
-from sczoo.report.rankings.comparison_page import tests_table as head_to_head
+from sczoo.ranking.score_table import ScoreTable
+from sczoo.ranking.tracks import standings
+from sczoo.report.rankings.comparison_page import cost_sentence, main_tables
 from sczoo_datasets.catalogue import find_entry
 
 SHIPPED = ReferenceResults()
 QUICK, STANDARD = SHIPPED.suite("quick"), SHIPPED.suite("standard")
 
 
-def rows_of(scores):
+def rows_of(scores, given=(), controls=()):
     """Runs with these ARIs, from a table of datasets x methods."""
     rows = scores.rename_axis("dataset").reset_index().melt("dataset", None, "method", "ari")
     rows = rows.reindex(columns=RUN_COLUMNS).assign(seed=0, status="ok", outdated=False)
-    return rows.assign(family="deep", cause="", processor="", nmi=rows["ari"], acc=rows["ari"])
+    rows = rows.assign(task="cluster", labelling="cluster", variant="", designed_on=False)
+    rows["family"] = np.where(rows["method"].isin(controls), "control", "deep")
+    rows["n_clusters_given"] = np.where(rows["method"].isin(given), 5, np.nan)
+    return rows.assign(cause="", processor="", nmi=rows["ari"], acc=rows["ari"])
 
 
 def made_up(suite, **means):
@@ -28,12 +35,13 @@ def made_up(suite, **means):
     return pd.DataFrame(noise + list(means.values()), suite.datasets, list(means))
 
 
-def assessed(method, runs, suite=QUICK):
-    return assess(method, runs, suite.model_copy(update={"methods": []}), SHIPPED.pins())
+def assessed(method, runs, suite=QUICK, **options):
+    suite = suite.model_copy(update={"methods": []})
+    return assess(method, runs, suite, SHIPPED.pins(suite), **options)
 
 
 def test_the_suites_are_what_they_claim():
-    pins = SHIPPED.pins().loc[STANDARD.datasets]
+    pins = SHIPPED.pins(STANDARD)
     assert (len(pins), pins["cells"].max()) == (38, 2000)
     by_size = pins.sort_values("cells", kind="stable").index.to_series()
     one_of_each_study = by_size[~by_size.map(lambda name: find_entry(name).study).duplicated()]
@@ -46,8 +54,13 @@ def test_ranks_and_tests_agree_with_scipy_on_the_means_of_studies():
     found = assessed("mine", rows_of(scores), STANDARD)
 
     means = scores.groupby(studies).mean()
-    p_values = [stats.wilcoxon(means["mine"], means[t.rival]).pvalue for t in found.tests]
-    corrected = multipletests(p_values, method="bonferroni")[1]
+
+    def holm(own):
+        rivals = means.columns.drop(own)
+        p_values = [stats.wilcoxon(means[own], means[rival]).pvalue for rival in rivals]
+        return dict(zip(rivals, multipletests(p_values, method="holm")[1], strict=True))
+
+    corrected = [max(holm("mine")[t.rival], holm(t.rival)["mine"]) for t in found.tests]
     assert [test.p_value for test in found.tests] == pytest.approx(corrected)
     ranks = pd.DataFrame(stats.rankdata(-scores, axis=1), columns=scores.columns)
     expected = ranks.groupby(studies).mean().mean().to_dict()
@@ -68,8 +81,8 @@ def test_many_datasets_of_few_studies_show_no_lead():
 @pytest.mark.parametrize("lead", np.linspace(0, 0.08, 9))
 def test_a_printed_interval_its_p_value_and_its_verdict_agree(lead):
     found = assessed("mine", rows_of(made_up(QUICK, mine=0.5 + lead, a=0.5, b=0.58)))
-    for test, row in zip(found.tests, head_to_head(found).cells(), strict=True):
-        low, high = map(float, row[2].text.split(" to "))
+    for test, row in zip(found.tests, main_tables(found)[1].cells(), strict=True):
+        low, high = map(float, row[3].text.split(" to "))
         assert (low > 0, high < 0) == (test.rival in found.beats, test.rival in found.loses_to)
         assert (test.p_value <= 0.05) == (test.rival not in found.cannot_be_told_from)
 
@@ -88,14 +101,14 @@ def test_a_method_that_lacks_a_dataset_has_no_place_and_is_named():
     runs = rows_of(made_up(QUICK, mine=0.5, other=0.3, begun=0.9))
     runs = runs[(runs["method"] != "begun") | runs["dataset"].isin(QUICK.datasets[:8])]
     suite = QUICK.model_copy(update={"methods": ["other", "begun", "absent"]})
-    found = assess("mine", runs, suite, SHIPPED.pins())
+    found = assess("mine", runs, suite, SHIPPED.pins(suite))
 
     assert (found.place, found.methods, found.loses_to) == (1, 2, [])
-    begun, absent = found.unranked
+    absent, begun = found.unranked
     assert (begun.test.datasets, begun.test.verdict, absent.test) == (8, "loses to", None)
     assert "incomplete for 2 more methods" in found.conclusion
-    assert "begun (on 8)" in found.notes[0]
-    assert "absent" in found.notes[1]
+    assert "begun (on 8)" in found.notes[1]
+    assert "no results on the suite yet: absent" in found.notes[0]
 
 
 def test_a_dataset_to_which_the_method_does_not_apply_is_left_out_for_all_and_named():
@@ -130,3 +143,107 @@ def test_times_from_several_processors_are_called_rough(own, theirs, is_rough):
     each = len(QUICK.datasets)
     runs["processor"] = [*np.resize(own, each), *np.resize(theirs, each)]
     assert ("only roughly" in cost_sentence(assessed("mine", runs))) == is_rough
+
+
+def verdicts(tests):
+    return {test.rival: (test.verdict, pytest.approx(test.p_value)) for test in tests}
+
+
+def test_rank_compare_and_the_leaderboard_give_one_table_the_same_places_and_verdicts(tmp_path):
+    means = {"a": 0.6, "b": 0.59, "c": 0.585, "d": 0.5, "partial": 0.9, "chance": 0}
+    scores = made_up(STANDARD, **means, k1=0.7, k2=0.69, k3=0.6)
+    runs = rows_of(scores, given=["k1", "k2", "k3"], controls=["chance"])
+    runs = pd.concat([runs, runs.assign(seed=1, ari=runs["ari"].round(1))], ignore_index=True)
+    runs.loc[runs.query("method == 'b' and seed == 1").index[:3], ["status", "ari"]] = "lost", None
+    runs.loc[runs.query("method == 'c' and dataset == 'camp'").index, "status"] = "not-applicable"
+    runs = runs[(runs["method"] != "partial") | runs["dataset"].isin(QUICK.datasets)]
+    runs.to_csv(tmp_path / "scores.csv", index=False)
+
+    ranking = sczoo.rank(tmp_path / "scores.csv")
+    compared = assessed(ranking.standings[0].method, runs, STANDARD)
+    leaderboard = SuiteFindings(runs, STANDARD).boards["ARI"]
+
+    places = [
+        [(s.method, s.track, s.place, s.place_interval, s.groups, s.mean_rank) for s in found]
+        for found in (ranking.standings, compared.standings, standings(leaderboard))
+    ]
+    assert places[0] == places[1] == places[2]
+    assert [place[2] for place in places[0]] == [1, 2, 3, 4, 5, 1, 2, 3]
+    assert verdicts(ranking.rivals) == verdicts(compared.tests)
+    assert {"d", "chance"} <= set(compared.beats)
+
+
+def test_rank_leaderboard_ranks_the_shipped_reference_as_compare_does():
+    ranking = sczoo.rank("leaderboard/standard")
+    runs = SHIPPED.runs(STANDARD).assign(outdated=False)
+    compared = assessed(ranking.standings[0].method, runs, STANDARD)
+    assert (len(ranking.datasets), ranking.studies) == (38, 32)
+    assert [(s.method, s.place) for s in ranking.standings] == [
+        (s.method, s.place) for s in compared.standings
+    ]
+    assert verdicts(ranking.rivals) == verdicts(compared.tests)
+
+
+def test_no_verdict_by_ari_crosses_the_tracks_and_controls_stand_in_both():
+    scores = made_up(QUICK, mine=0.5, other=0.3, k1=0.9, k2=0.1, chance=0)
+    runs = rows_of(scores, given=["k1", "k2", "chance"], controls=["chance"])
+    found = assessed("mine", runs)
+    assert (found.place, found.methods, found.beats) == (1, 3, ["other", "chance"])
+    assert assessed("k2", runs).loses_to == ["k1"]
+
+    for found in (
+        assessed("mine", runs, k="given"),
+        assessed("mine", runs.query("method != 'k2'")),
+    ):
+        assert (found.place, found.loses_to) == (2, [])
+        assert (found.tests[0].rival, found.tests[0].interval) == ("k1", None)
+        assert "It was not told the same as k1" in found.conclusion
+
+
+def test_controls_do_not_weaken_the_tests():
+    scores = made_up(QUICK, mine=0.55, other=0.5, chance=0, nothing=0)
+    found = assessed("mine", rows_of(scores, controls=["chance", "nothing"]))
+    assert found.tests[0].p_value == pytest.approx(stats.wilcoxon(scores.mine, scores.other).pvalue)
+    assert (found.tests[0].confidence, found.power[0].pairs) == (0.95, 1)
+
+
+def test_neighbour_purity_ranks_both_tracks_together_and_not_a_method_without_an_embedding():
+    scores = made_up(QUICK, mine=0.5, other=0.3, k1=0.9, bare=0.7)
+    runs = rows_of(scores, given=["k1", "bare"])
+    runs["neighbour_purity"] = runs["ari"].mask(runs["method"] == "bare")
+    runs.loc[runs.query("method == 'bare'").index[0], "status"] = "crashed"
+    runs["designed_on"] = runs["method"] == "other"
+
+    found = assessed("mine", runs).neighbour_purity
+
+    assert (found.place, found.methods, found.loses_to, found.beats) == (2, 3, ["k1"], ["other"])
+    assert [found.score, found.own.neighbour_purity] == pytest.approx([scores["mine"].mean()] * 2)
+    marks = [(entrant.given_k, entrant.designed) for entrant in found.standings]
+    assert marks == [(True, False), (False, False), (False, True)]
+    assert assessed("bare", runs).neighbour_purity is None
+
+
+def board_of(scores):
+    names = [[f"{number:02}" for number in range(size)] for size in scores.shape]
+    scores = scores[:, :, None]
+    return Board(ScoreTable("", *names, {"ARI": "higher"}, scores, np.zeros_like(scores, bool), []))
+
+
+@pytest.mark.parametrize("better", [0, 6])
+def test_among_equal_methods_one_gets_a_false_verdict_in_at_most_5_in_100_leaderboards(better):
+    """With some `better` methods, Holm's rule has spent its steps, which is its hardest case."""
+    random, equal = np.random.default_rng(better), 6
+    false = []
+    for _ in range(200):
+        scores = random.normal(size=(20, 1)) + random.standard_t(4, (20, equal + better))
+        scores[:, equal:] += 20
+        beats = board_of(scores).beats[:equal, :equal]
+        false.append((beats | beats.T).any(axis=1))
+    assert 0 < np.mean(false) <= 0.05
+
+
+def test_halves_of_the_studies_agree_on_a_real_order_and_not_on_noise():
+    noise = np.random.default_rng(0).normal(size=(10, 20, 8))
+    real = board_of(noise[0] + 10 * np.arange(8)).power()
+    assert (real.pairs, real.told_apart, real.agreement) == (28, 28, pytest.approx(1))
+    assert abs(np.mean([board_of(scores).power().agreement for scores in noise])) < 0.2

@@ -84,7 +84,7 @@ def test_a_copy_ties_with_its_original_and_gets_a_page_a_figure_and_a_table(comp
 
     options = {"methods_dirs": [tmp_path / "methods"], "runtime": "local", "out": out}
     given = sczoo.compare("twin", k="given", reference=tmp_path / "reference", **options)
-    assert [test.rival for test in given.comparison.tests] == ["random"]
+    assert [test.rival for test in given.comparison.tests] == ["random", "one-cluster"]
 
 
 def test_a_method_that_crashes_is_last_and_meets_its_own_earlier_version(folder, tmp_path):

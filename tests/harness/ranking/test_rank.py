@@ -205,7 +205,8 @@ def test_the_sentence_on_a_lead_agrees_with_its_interval(rank_text, datasets):
         assert "an interval takes at least 6 datasets" in duel.conclusion
     else:
         assert all(lead.interval[0] > 0 for lead in leads)
-        assert duel.conclusion.endswith("the lead survives resampling of the datasets on ARI.")
+        assert "the lead survives resampling of the datasets on ARI." in duel.conclusion
+        assert ("do not part the two" in duel.conclusion) == (datasets == 6)
 
 
 def test_a_steady_lead_in_rank_is_told_beside_an_unsteady_one_in_score(rank_text):
@@ -226,21 +227,38 @@ def test_datasets_of_one_study_are_resampled_and_tested_as_one(paper):
     within = scores.rank(axis=1, ascending=False, na_option="bottom").groupby(studies).mean()
     peer = stats.friedmanchisquare(*within.to_numpy().T)
     assert ranking.friedman.p_value == pytest.approx(peer.pvalue)
-    gaps = (scores["sccdcg"] - scores["scmae"]).groupby(studies)
-    peer = stats.bootstrap(
-        [gaps.sum().to_numpy(), gaps.size().to_numpy()],
-        lambda sums, sizes, axis: sums.sum(axis) / sizes.sum(axis),
-        paired=True,
-        method="percentile",
-        rng=0,
-    )
+    assert {s.method: s.mean_rank for s in ranking.standings} == pytest.approx(dict(within.mean()))
+    gaps = (scores["sccdcg"] - scores["scmae"]).groupby(studies).mean()
+    peer = stats.bootstrap([gaps.to_numpy()], np.mean, method="percentile", rng=0)
     duel = ranking.duel.metrics["ARI"]
     assert duel.score_lead.interval == pytest.approx(tuple(peer.confidence_interval), abs=0.4)
     assert duel.record.wins + duel.record.ties + duel.record.losses == ranking.studies
 
 
 def test_our_own_scores_count_studies_unless_told_otherwise(command, tmp_path):
-    output = command("rank", "leaderboard", "--resamples", 100, "--save", "tex").output
+    table = REPOSITORY / "examples/leaderboard/scores.csv"
+    output = command("rank", table, "--resamples", 100, "--save", "tex").output
     assert "3 datasets from 2 studies are too few" in output
     assert r"\begin{tabular}" in (tmp_path / "results/ranking/standings.tex").read_text()
-    assert sczoo.rank("leaderboard", unit="dataset", resamples=100).studies is None
+    assert sczoo.rank(table, unit="dataset", resamples=100).studies is None
+
+
+def test_our_own_clusterings_are_ranked_by_ari_unless_metrics_or_weights_are_given(results):
+    def weights(**options):
+        return [found.weight for found in sczoo.rank(results, **options).metrics.values()]
+
+    assert weights() == [0, 1, 0]
+    assert weights(metrics=["acc", "nmi", "ari"]) == pytest.approx([1 / 3] * 3)
+    assert weights(weights={"ACC": 2}) == [0.5, 0.25, 0.25]
+
+
+def test_one_failed_repeat_is_a_failure_unless_failures_are_skipped(rank_text):
+    table = "dataset,method,seed,ARI\nx,A,0,0.9\nx,A,1,OOM\nx,B,0,0.1\n"
+    assert [rank_text(table, failed=rule).leaders for rule in ("last", "skip")] == [["B"], ["A"]]
+
+
+def test_a_table_of_metrics_by_methods_is_one_dataset_with_no_interval(rank_text):
+    ranking = rank_text("metric,A,B\nARI,0.9,0.5\nNMI,0.8,0.7\nACC,0.1,0.2\nF1,,\n")
+    assert (len(ranking.datasets), ranking.leaders, ranking.has_intervals) == (1, ["A"], False)
+    assert ranking.rivals[0].interval is None
+    assert {found.score_lead.interval for found in ranking.duel.metrics.values()} == {None}

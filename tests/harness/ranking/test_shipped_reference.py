@@ -9,9 +9,12 @@ from sklearn.metrics import adjusted_rand_score
 
 import sczoo
 from reference_filler import Filler
-from sczoo.ranking.assessment import assess, board_of
+from sczoo.ranking.assessment import assess
+from sczoo.ranking.board import Board
 from sczoo.ranking.reference import ReferenceResults
 from sczoo.ranking.suite_runs import MOST_LABELS
+from sczoo.ranking.suite_scores import suite_table
+from sczoo.ranking.tracks import tracks
 from support import REPOSITORY
 
 SHIPPED = ReferenceResults()
@@ -25,19 +28,21 @@ def runs():
 
 
 def test_random_loses_to_every_method_that_is_clearly_above_chance(runs):
-    found = assess("random", runs, QUICK, SHIPPED.pins())
-    real = [entrant.method for entrant in found.standings if entrant.ari > CLEARLY_ABOVE_CHANCE]
-    assert real
-    assert set(found.loses_to) >= set(real)
-    assert "one-cluster" in found.cannot_be_told_from
+    for k in ("found", "given"):
+        found = assess("random", runs, QUICK, SHIPPED.pins(QUICK), k=k)
+        real = [entrant.method for entrant in found.standings if entrant.ari > CLEARLY_ABOVE_CHANCE]
+        assert real
+        assert set(found.loses_to) >= set(real)
+        assert "one-cluster" in found.cannot_be_told_from
 
 
 def test_a_copy_of_a_methods_rows_cannot_be_told_from_it(runs):
-    for method in board_of(runs, QUICK.datasets).places:
-        copy = runs[runs["method"] == method].assign(method="copy")
-        board = board_of(pd.concat([runs, copy]), QUICK.datasets)
-        (test,) = board.tests("copy", [method])
-        assert (test.verdict, board.places["copy"]) == ("cannot be told from", board.places[method])
+    copies = runs.assign(method=runs["method"] + "-copy")
+    for board in tracks(Board(suite_table(pd.concat([runs, copies]), QUICK, ["ari"]))):
+        for method in set(board.places) & set(runs["method"]):
+            (test,) = (test for test in board.tests(method) if test.rival == f"{method}-copy")
+            assert test.verdict == "cannot be told from"
+            assert board.places[test.rival] == board.places[method]
 
 
 def test_each_finished_run_has_its_labels_and_its_origin():
@@ -97,7 +102,7 @@ def test_methods_that_need_counts_have_a_place_and_a_mixing_score_on_batches():
     suite = SHIPPED.suite("batches")
     runs = SHIPPED.runs(suite).assign(outdated=False)
 
-    found = assess("scvi", runs, suite, SHIPPED.pins())
+    found = assess("scvi", runs, suite, SHIPPED.pins(suite))
 
     assert found.datasets == 10
     mixing = {entrant.method: entrant.mixing for entrant in found.standings}
@@ -109,6 +114,6 @@ def test_methods_that_need_counts_have_a_place_and_a_mixing_score_on_batches():
 
 def test_three_tissues_are_said_to_be_too_few_to_rank():
     suite = SHIPPED.suite("domains")
-    found = assess("banksy", SHIPPED.runs(suite).assign(outdated=False), suite, SHIPPED.pins())
+    found = assess("banksy", SHIPPED.runs(suite).assign(outdated=False), suite, SHIPPED.pins(suite))
     assert "Three datasets cannot rank" in found.notes[0]
     assert (found.beats, found.loses_to) == ([], [])

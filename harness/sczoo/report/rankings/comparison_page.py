@@ -3,103 +3,43 @@
 import math
 from pathlib import Path
 
-from sczoo.ranking.comparison_findings import MethodComparison, PairedTest
+from sczoo.ranking.comparison_findings import MethodComparison
+from sczoo.ranking.layout import PURITY
 from sczoo.report.page.blocks import Block, Details, Note, Section
-from sczoo.report.page.html import save_files, write_page
-from sczoo.report.page.tables import Cell, Table, number, percent
-from sczoo.report.rankings.comparison_charts import comparison_chart, marked_name
+from sczoo.report.page.html import check_replaceable, save_files, write_page
+from sczoo.report.page.tables import Cell, Table, percent
+from sczoo.report.rankings.rank_charts import lead_chart
+from sczoo.report.rankings.scorecard import scorecard_blocks, scorecard_table
+from sczoo.report.rankings.standings import entrant_tables, power_sentences, span, verdicts_table
 from sczoo.wording import listing
 
 PAGE_NAME = "comparison.html"
 PAPER_FORMATS = ("pdf", "png", "tex", "csv")
 WORST_SHOWN = 5
-ARI_EXPLAINED = (
-    "ARI, the adjusted Rand index, is 100 where the clusters are the true types and 0 by chance."
-)
-MIXING_EXPLAINED = (
-    "Mixing is 100 where the batches of each type cannot be told apart in the method's embedding. "
-    "Noise mixes them too, so read it beside the ARI."
-)
 
 
-def span(interval: tuple[int, int] | None) -> str:
-    return "" if interval is None else f"{interval[0]} to {interval[1]}"
+def _place_tables(comparison: MethodComparison) -> list[Table]:
+    method, title = comparison.method, f"Places on the suite {comparison.suite}"
+    scores = ["ari", "nmi", *["mixing"] * comparison.shows_mixing]
+    tables = entrant_tables("comparison/standings", title, comparison.standings, scores, method)
+    if purity := comparison.neighbour_purity:
+        title += ", by neighbour purity"
+        tables += entrant_tables("comparison/purity", title, purity.standings, [PURITY], method)
+    return tables
 
 
-def standings_table(comparison: MethodComparison) -> Table:
-    caption = (
-        f"Methods are ranked by ARI on each of {comparison.datasets} datasets, and each of the "
-        f"{comparison.studies} studies counts once. {ARI_EXPLAINED} The interval holds the places "
-        "that a method's paired tests leave open. A method is either given k, the number of types, "
-        "or finds it. A failed run ranks last and scores 0."
-    )
-    scores = {"ari": "ARI", "nmi": "NMI"}
-    if comparison.shows_mixing:
-        scores["mixing"] = "Mixing"
-        caption += f" {MIXING_EXPLAINED}"
-    if any(entrant.outdated for entrant in comparison.standings):
-        caption += " An asterisk marks results of an earlier version of the method."
-    return Table(
-        "comparison/standings",
-        f"Places on the suite {comparison.suite}",
-        ["Place", "95% interval", "Method", "k", "Mean rank", *scores.values(), "CPU s", "Failed"],
-        [
-            [
-                entrant.place,
-                span(entrant.place_interval),
-                Cell(marked_name(entrant), mark="best" if entrant == comparison.own else ""),
-                "given" if entrant.given_k else "found",
-                number(entrant.mean_rank),
-                *(percent(getattr(entrant, score)) for score in scores),
-                number(entrant.cpu_seconds),
-                entrant.failed,
-            ]
-            for entrant in comparison.standings
-        ],
-        caption,
-    )
-
-
-def _test_cells(test: PairedTest | None) -> list[Cell | str]:
-    if test is None:
-        return ["", "", "", ""]
-    interval = "too few studies"
-    if test.interval:
-        interval = " to ".join(_points(end) for end in test.interval)
-    lead = number(100 * test.lead, "+z.1f")
-    return [lead, interval, number(test.p_value, ".2g"), f"{test.verdict} it"]
-
-
-def _points(fraction: float) -> str:
-    """An end that misses zero is never printed as zero."""
-    points = 100 * fraction
-    return f"{points:+.1g}" if 0 < abs(points) < 0.1 else f"{points:+z.1f}"
-
-
-def tests_table(comparison: MethodComparison) -> Table:
-    return Table(
-        "comparison/rivals",
-        f"{comparison.method} against each rival",
-        ["Rival", "Lead in ARI", "95% interval", "p, corrected", comparison.method],
-        [[test.rival, *_test_cells(test)] for test in comparison.tests],
-        "Wilcoxon's signed-rank test on the studies, with Bonferroni's correction for the "
-        "number of rivals. The verdict is read from the interval. Two methods that cannot be told "
-        "apart may still differ by as much as the interval allows.",
-    )
-
-
-def unranked_table(comparison: MethodComparison) -> Table:
-    return Table(
-        "comparison/unranked",
-        "Rivals with results on only some of the datasets",
-        ["Rival", "Datasets", "Lead in ARI", "95% interval", "p, corrected", comparison.method],
-        [
-            [other.method, other.datasets, *_test_cells(other.test)]
-            for other in comparison.unranked
-            if other.test
-        ],
-        "Each is tested on the datasets that it has, which need not be typical of the suite.",
-    )
+def _test_tables(comparison: MethodComparison) -> list[Table]:
+    method, purity = comparison.method, comparison.neighbour_purity
+    partial = [other.test for other in comparison.unranked if other.test]
+    return [
+        verdicts_table(f"comparison/{name}", f"{method} against {whom}", method, tests, score, 100)
+        for name, whom, tests, score in [
+            ("rivals", "each rival", comparison.tests, "ARI"),
+            ("purity-rivals", "each rival, by neighbour purity", purity and purity.tests, "purity"),
+            ("unranked", "rivals that have only some of the datasets, on those", partial, "ARI"),
+        ]
+        if tests
+    ]
 
 
 def datasets_table(comparison: MethodComparison, most: int | None = None) -> Table:
@@ -125,14 +65,14 @@ def parts_table(comparison: MethodComparison) -> Table:
     return Table(
         "comparison/breakdown",
         f"The place of {comparison.method} in each part of the suite",
-        ["Part", "Studies", "Place", "Of", "95% interval", "Leader"],
+        ["Part", "Studies", "Place", "Of", "Open places", "Leader"],
         [
             [
                 f"{part.aspect}: {part.name}",
                 part.studies,
                 part.places.get(comparison.method),
                 len(part.places),
-                span(part.place_interval),
+                span(part.place_interval, "d"),
                 listing(part.leaders),
             ]
             for part in comparison.parts
@@ -144,9 +84,15 @@ def parts_table(comparison: MethodComparison) -> Table:
 
 
 def main_tables(comparison: MethodComparison) -> list[Table]:
-    tables = [standings_table(comparison), tests_table(comparison), unranked_table(comparison)]
+    tables = [*_place_tables(comparison), *_test_tables(comparison)]
     tables += [datasets_table(comparison, WORST_SHOWN), parts_table(comparison)]
+    if card := comparison.scorecard:
+        tables.append(scorecard_table("comparison/scorecard", card, comparison.method))
     return [table for table in tables if table.rows]
+
+
+def conclusions(comparison: MethodComparison) -> list[str]:
+    return [found.conclusion for found in (comparison.neighbour_purity, comparison) if found]
 
 
 def cost_sentence(comparison: MethodComparison) -> str:
@@ -169,14 +115,16 @@ def cost_sentence(comparison: MethodComparison) -> str:
 
 
 def comparison_sections(comparison: MethodComparison) -> list[Section]:
-    summary: list[Block] = [
-        Note(comparison.conclusion),
-        *comparison.notes,
-        comparison_chart(comparison),
-        standings_table(comparison),
-        cost_sentence(comparison),
-    ]
-    tests = [table for table in (tests_table(comparison), unranked_table(comparison)) if table.rows]
+    title = f"{comparison.method} on the suite {comparison.suite}"
+    summary: list[Block] = [*map(Note, conclusions(comparison)), *comparison.notes]
+    summary += scorecard_blocks("comparison/scorecard", comparison.scorecard, comparison.method)
+    summary.append(lead_chart("comparison/figure", title, comparison, "ARI"))
+    tests: list[Block] = [*_test_tables(comparison), *power_sentences("ARI", comparison.power)]
+    if purity := comparison.neighbour_purity:
+        title += ", by neighbour purity"
+        summary.append(lead_chart("comparison/purity-figure", title, purity, "purity"))
+        tests += power_sentences("Neighbour purity", purity.power)
+    summary += [*_place_tables(comparison), cost_sentence(comparison)]
     datasets: list[Block] = [
         datasets_table(comparison, WORST_SHOWN),
         Details("Every dataset", [datasets_table(comparison)]),
@@ -193,6 +141,7 @@ def comparison_sections(comparison: MethodComparison) -> list[Section]:
 def write_comparison(comparison: MethodComparison, out: str | Path) -> Path:
     """Write `comparison.html` into the folder, and its figure and tables into `comparison/`."""
     sections = comparison_sections(comparison)
+    check_replaceable(Path(out, PAGE_NAME), Path(out, "comparison"))
     save_files(sections, Path(out), PAPER_FORMATS)
     title = f"Where {comparison.method} stands"
     subtitle = f"Against sczoo's reference results on the suite {comparison.suite}"

@@ -9,7 +9,7 @@ from sczoo.report.page.html import write_page
 from sczoo.report.page.tables import Cell, Table, number
 from sczoo.report.rankings.meta_charts import bump_chart, contrast_chart, funky_heat_map
 from sczoo.report.rankings.rank_charts import interval_chart
-from sczoo.report.rankings.rank_page import share
+from sczoo.report.rankings.standings import share
 from sczoo.wording import counted, listing
 
 PAGE_NAME = "meta.html"

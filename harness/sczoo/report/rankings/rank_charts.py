@@ -4,51 +4,99 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from sczoo.hashing import hash_file
-from sczoo.ranking.findings import Finding, Friedman, Standing
+from sczoo.ranking.comparison_findings import Placing
+from sczoo.ranking.findings import TRACKS, Finding, Friedman, Standing
 from sczoo.report.page.charts import Chart, shorten
 from sczoo.report.page.palette import COLOURS, GREY, INK
+from sczoo.report.rankings.standings import by_track, marked_name
 
 ROW_INCHES = 0.22
 AXIS_INCHES = 3.2
 LEADER, OTHER = COLOURS[5], COLOURS[0]
+VERDICT_COLOURS = {"beats": OTHER, "cannot be told from": "#6B757E", "loses to": LEADER}
 
 
 def _key(*shown: Finding) -> list[str]:
     return [hash_file(Path(__file__)), *(finding.model_dump_json() for finding in shown)]
 
 
-def interval_chart(standings: Sequence[Standing], name: str = "ranking/mean-ranks") -> Chart:
-    def draw(figure: Figure) -> None:
-        ranks, chances = figure.subplots(1, 2, sharey=True, width_ratios=[3, 1])
-        for row, standing in enumerate(standings):
-            colour = LEADER if standing.place == 1 else OTHER
-            if standing.interval:
-                ranks.hlines(row, *standing.interval, color=colour, linewidth=2.5, alpha=0.4)
-            ranks.plot(standing.mean_rank, row, "o", color=colour, markersize=4.5)
-            if chance := standing.chance_first:
-                label = "<1%" if chance < 0.01 else ">99%" if 0.99 < chance < 1 else f"{chance:.0%}"
-                chances.bar_label(chances.barh(row, chance, 0.6, color=colour), [label], padding=3)
-        ranks.set_yticks(range(len(standings)), [shorten(s.method) for s in standings])
-        ranks.set(ylim=(len(standings) - 0.4, -0.6), xlim=(0.8, len(standings) + 0.2))
-        ranks.set_xlabel("Mean rank (1 is best)")
-        ranks.xaxis.set_major_locator(MaxNLocator(14, integer=True))
-        ranks.grid(axis="y")
-        ranks.set_axisbelow(True)
-        chances.set(xlim=(0, 1.35), xticks=[], xlabel="Chance of first")
-        chances.spines["bottom"].set_visible(False)
-        chances.tick_params(left=False)
+def _draw_ranks(axes: Axes, standings: Sequence[Standing], marked: Sequence[str]) -> None:
+    for row, standing in enumerate(standings):
+        colour = LEADER if standing.method in marked else OTHER
+        if standing.interval:
+            axes.hlines(row, *standing.interval, color=colour, linewidth=2.5, alpha=0.4)
+        axes.plot(standing.mean_rank, row, "o", color=colour, markersize=4.5)
+    axes.set_yticks(range(len(standings)), [shorten(marked_name(s)) for s in standings])
+    worst = max(len(standings), *(standing.place_interval[1] for standing in standings))
+    axes.set(ylim=(len(standings) - 0.4, -0.6), xlim=(0.8, worst + 0.2), axisbelow=True)
+    axes.set_xlabel("Mean rank (1 is best)")
+    axes.xaxis.set_major_locator(MaxNLocator(14, integer=True))
+    axes.grid(axis="y")
+    if track := standings[0].track:
+        axes.set_title(f"Methods {TRACKS[track]}", loc="left", size=8)
 
-    return Chart(
-        name,
-        "Mean ranks, with 95% intervals",
-        draw,
-        (6.0, 0.7 + ROW_INCHES * len(standings)),
-        key=_key(*standings),
+
+def interval_chart(standings: Sequence[Standing], name: str = "ranking/mean-ranks") -> Chart:
+    tracks = by_track(standings)
+
+    def draw(figure: Figure) -> None:
+        sizes = {"width_ratios": [3, 1], "height_ratios": [*map(len, tracks)]}
+        plots = figure.subplots(len(tracks), 2, sharey="row", squeeze=False, gridspec_kw=sizes)
+        for (ranks, chances), found in zip(plots, tracks, strict=True):
+            _draw_ranks(ranks, found, [s.method for s in found if s.place == 1])
+            for row, standing in enumerate(found):
+                if chance := standing.chance_first:
+                    text = (
+                        "<1%" if chance < 0.01 else ">99%" if 0.99 < chance < 1 else f"{chance:.0%}"
+                    )
+                    bar = chances.barh(row, chance, 0.6, color=OTHER if row else LEADER)
+                    chances.bar_label(bar, [text], padding=3)
+            chances.set(xlim=(0, 1.35), xticks=[], xlabel="Chance of first")
+            chances.spines["bottom"].set_visible(False)
+            chances.tick_params(left=False)
+
+    size = (6.0, 0.8 * len(tracks) + ROW_INCHES * len(standings))
+    return Chart(name, "Mean ranks, with 95% intervals", draw, size, key=_key(*standings))
+
+
+def lead_chart(name: str, title: str, placing: Placing, score: str) -> Chart:
+    standings, tests = by_track(placing.standings)[0], {test.rival: test for test in placing.tests}
+
+    def draw(figure: Figure) -> None:
+        ranks, leads = figure.subplots(1, 2, sharey=True)
+        _draw_ranks(ranks, standings, [placing.method])
+        for row, standing in enumerate(standings):
+            if test := tests.get(standing.method):
+                colour = VERDICT_COLOURS.get(test.verdict, GREY)
+                if test.interval:
+                    ends = (100 * end for end in test.interval)
+                    leads.hlines(row, *ends, color=colour, lw=2.5, alpha=0.5)
+                leads.plot(100 * test.lead, row, "D", color=colour, markersize=3.5)
+            else:
+                ranks.get_yticklabels()[row].set(color=LEADER, fontweight="bold")
+        leads.axvline(0, color=INK, linewidth=0.7, zorder=1)
+        leads.set(
+            xlabel=f"Lead of {shorten(placing.method, 24)}, in {score} points", axisbelow=True
+        )
+        leads.tick_params(left=False)
+        leads.spines["left"].set_visible(False)
+        leads.grid(axis="y")
+        keys = [Line2D([], [], marker="D", ls="", color=c, ms=4) for c in VERDICT_COLOURS.values()]
+        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "fontsize": 7}
+        leads.legend(keys, VERDICT_COLOURS, ncols=3, handletextpad=0.1, columnspacing=0.6, **above)
+
+    caption = (
+        "Left: mean ranks, with 95% intervals from resampling the studies. Right: how far "
+        f"{placing.method} is ahead of each rival. Those intervals are widened for the number of "
+        "rivals, and two methods are told apart where one misses zero."
     )
+    return Chart(name, title, draw, (7.0, 0.9 + ROW_INCHES * len(standings)), caption)
 
 
 def critical_difference_chart(test: Friedman) -> Chart:
@@ -90,8 +138,8 @@ def critical_difference_chart(test: Friedman) -> Chart:
         "Critical-difference diagram",
         draw,
         (width, ROW_INCHES * (first_name + on_left + 2.6)),
-        "A bar joins methods that Nemenyi's test cannot tell apart at the 5% level. The metrics "
-        "are first combined into one rank for each dataset.",
+        "A bar joins methods that Nemenyi's test does not part at the 5% level. No verdict rests "
+        "on it, since its result for a pair depends on which other methods took part.",
         key=_key(test),
         layout="none",
     )

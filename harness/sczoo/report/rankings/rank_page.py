@@ -1,78 +1,94 @@
 """A ranking as the sections of a page. The terminal prints the same tables and sentences."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from sczoo.ranking.findings import Alternative, Fragility, Interval, Lead, Ranking, Record
-from sczoo.report.page.blocks import Block, Details, Note, Row, Section
-from sczoo.report.page.html import save_files, write_page
-from sczoo.report.page.tables import Cell, Table, number
+from sczoo.ranking.findings import Alternative, Fragility, Lead, MetricRanking, Ranking
+from sczoo.ranking.layout import PURITY
+from sczoo.report.page.blocks import Block, Details, Note, Section
+from sczoo.report.page.html import check_replaceable, save_files, write_page
+from sczoo.report.page.tables import Cell, Table, number, percent
 from sczoo.report.rankings.rank_charts import critical_difference_chart, interval_chart
+from sczoo.report.rankings.scorecard import scorecard_blocks
+from sczoo.report.rankings.standings import (
+    EXPLAINED,
+    power_sentences,
+    share,
+    span,
+    standings_tables,
+    verdicts_table,
+)
 from sczoo.wording import counted, listing
 
 PAGE_NAME = "ranking.html"
 SCORES_NAMED = {"mean_rank": "mean rank", "weighted_sum": "weighted sum"}
 
 
-def share(value: float | None, *, bar: bool = False) -> Cell:
-    if value is None or math.isnan(value):
-        return Cell()
-    return Cell(f"{value:.1%}", value, bar=value if bar else None)
-
-
-def _span(interval: Interval | None, form: str = ".2f") -> str:
-    return "" if interval is None else f"{interval[0]:{form}} to {interval[1]:{form}}"
-
-
-def _record(record: Record) -> str:
-    return f"{record.wins}–{record.ties}–{record.losses}"
+def _counted_metrics(ranking: Ranking) -> dict[str, MetricRanking]:
+    return {name: found for name, found in ranking.metrics.items() if found.weight}
 
 
 def _criteria(ranking: Ranking) -> str:
     """`ACC and ARI (higher is better), with equal weights`."""
-    ways: dict[str, list[str]] = {}
-    for name, found in ranking.metrics.items():
+    metrics, ways = _counted_metrics(ranking), dict[str, list[str]]()
+    for name, found in metrics.items():
         ways.setdefault(found.better, []).append(name)
     text = " and ".join(f"{listing(names, 12)} ({way} is better)" for way, names in ways.items())
-    if len({found.weight for found in ranking.metrics.values()}) == 1:
-        return f"{text}, with equal weights" if len(ranking.metrics) > 1 else text
-    weights = (f"{name} {found.weight:.2g}" for name, found in ranking.metrics.items())
+    if len({found.weight for found in metrics.values()}) == 1:
+        return f"{text}, with equal weights" if len(metrics) > 1 else text
+    weights = (f"{name} {found.weight:.2g}" for name, found in metrics.items())
     return f"{text}, with the weights {listing(weights, 12)}"
 
 
-def standings_table(ranking: Ranking) -> Table:
-    several = ranking.metrics if len(ranking.metrics) > 1 else {}
-    by_metric = [{s.method: s.mean_rank for s in found.standings} for found in several.values()]
-    columns = ["Place", "Method", "Mean rank", "95% interval", "Chance of first", *several]
-    rows: list[list[object]] = [
-        [
-            standing.place,
-            standing.method,
-            number(standing.mean_rank, ".2f", mark="best" if standing.place == 1 else ""),
-            _span(standing.interval),
-            share(standing.chance_first, bar=True),
-            *(number(ranks.get(standing.method), ".2f") for ranks in by_metric),
-        ]
-        for standing in ranking.standings
-    ]
-    if any(standing.datasets < len(ranking.datasets) for standing in ranking.standings):
-        columns.append("Datasets")
-        for row, standing in zip(rows, ranking.standings, strict=True):
-            row.append(standing.datasets)
-    return Table(
-        "ranking/standings",
-        f"Mean ranks over {counted(len(ranking.datasets), 'dataset')}",
-        columns,
-        rows,
-        f"Methods are ranked on each dataset by {_criteria(ranking)}. "
-        + (
-            f"Intervals and chances come from {ranking.resamples:,} resamples of the "
-            f"{ranking.units}."
-            if ranking.has_intervals
-            else f"There are too few {ranking.units} to resample, so there are no intervals."
-        ),
+def place_tables(ranking: Ranking) -> list[Table]:
+    def rank_by(metric: MetricRanking) -> Callable[[Any], Cell]:
+        ranks = {standing.method: standing.mean_rank for standing in metric.standings}
+        return lambda standing: number(ranks.get(standing.method), ".2f")
+
+    columns: dict[str, Callable[[Any], object]] = {}
+    caption = f"Methods are ranked on each dataset by {_criteria(ranking)}. "
+    if ranking.has_intervals:
+        columns["95% interval"] = lambda s: span(s.interval)
+        columns["Chance of first"] = lambda s: share(s.chance_first, bar=True)
+        caption += f"Intervals and chances come from {ranking.resamples:,} resamples of the "
+        caption += f"{ranking.units}."
+    else:
+        caption += f"There are too few {ranking.units} to resample, so there are no intervals."
+    if len(metrics := _counted_metrics(ranking)) > 1:
+        columns |= {f"By {name}": rank_by(found) for name, found in metrics.items()}
+    else:
+        form = _four_digits(standing.score for standing in ranking.standings)
+        columns[f"Mean {listing(metrics)}"] = lambda s: number(s.score, form)
+    if any(standing.datasets != len(ranking.datasets) for standing in ranking.standings):
+        columns["Datasets"] = lambda s: s.datasets
+    title = f"Mean ranks over {counted(len(ranking.datasets), 'dataset')}"
+    tables = standings_tables("ranking/standings", title, ranking.standings, columns, caption)
+    if (purity := ranking.metrics.get(PURITY)) and not purity.weight:
+        title = f"By neighbour purity, over {counted(purity.standings[0].datasets, 'dataset')}"
+        columns = {"Purity": lambda s: percent(s.score)}
+        tables += standings_tables(
+            "ranking/purity", title, purity.standings, columns, EXPLAINED[PURITY]
+        )
+    return tables
+
+
+def _four_digits(scores: Iterable[float]) -> str:
+    size = max((abs(score) for score in scores if not math.isnan(score)), default=0)
+    return f"z.{max(0, 3 - math.floor(math.log10(size))) if size > 0 else 0}f"
+
+
+def how_well_told(ranking: Ranking) -> list[str]:
+    if ranking.too_few_datasets:
+        return []
+    metrics = _counted_metrics(ranking)
+    sentences = power_sentences(
+        listing(metrics) if len(metrics) == 1 else "The ranking", ranking.power
     )
+    if (purity := ranking.metrics.get(PURITY)) and not purity.weight:
+        sentences += power_sentences("Neighbour purity", purity.power)
+    return sentences
 
 
 def caveats(ranking: Ranking) -> list[str]:
@@ -96,11 +112,8 @@ def friedman_sentence(ranking: Ranking) -> str:
         scope = f"the {scope} that all methods have"
     if ranking.studies:
         scope += f", as {test.studies} studies"
-    parted = sum(pair.differs for pair in test.nemenyi)
     verdict = (
-        f"The methods differ by more than chance, and Nemenyi's test tells {parted} of "
-        f"{counted(len(test.nemenyi), 'pair')} apart "
-        f"(those whose mean ranks differ by over {test.critical_difference:.2f})."
+        "The methods differ by more than chance."
         if test.p_value <= ranking.alpha
         else "The differences among the methods could be chance."
     )
@@ -112,32 +125,21 @@ def friedman_sentence(ranking: Ranking) -> str:
 
 def _nemenyi_table(ranking: Ranking) -> Table:
     pairs = ranking.friedman.nemenyi if ranking.friedman else []
-    rows = [[*pair.methods, number(pair.p_value, ".2g"), pair.differs] for pair in pairs]
-    return Table("ranking/nemenyi", "Nemenyi's test", ["Method", "Rival", "p", "Told apart"], rows)
+    rows = [[*pair.methods, number(pair.p_value, ".2g")] for pair in pairs]
+    return Table("ranking/nemenyi", "Nemenyi's test", ["Method", "Rival", "p"], rows)
 
 
 def _rivals_table(ranking: Ranking) -> Table:
-    return Table(
-        "ranking/rivals",
-        f"{ranking.standings[0].method} against each rival",
-        ["Rival", "Won–tied–lost", "p", "p, adjusted", "Told apart"],
-        [
-            [r.method, _record(r), number(r.p_value, ".2g"), number(r.p_holm, ".2g"), r.told_apart]
-            for r in ranking.rivals
-        ],
-        f"Exact sign tests on {ranking.units} won and lost, with Holm's adjustment. They see a "
-        "small but steady lead, which Nemenyi's test misses among many methods. The conclusion "
-        "calls a rival indistinguishable if neither test tells it from the leader.",
+    leader, metrics = ranking.standings[0].method, list(_counted_metrics(ranking))
+    unit = metrics[0] if len(metrics) == 1 else "standard deviations"
+    return verdicts_table(
+        "ranking/rivals", f"{leader} against each rival", leader, ranking.rivals, unit
     )
 
 
 def duel_table(ranking: Ranking) -> Table:
     def lead(found: Lead, form: str) -> list[Cell | str]:
-        return [number(found.size, form), _span(found.interval, form)]
-
-    def decimals(scores: tuple[float, float]) -> str:
-        size = max(map(abs, scores))
-        return f".{max(0, 3 - math.floor(math.log10(size))) if size > 0 else 0}f"
+        return [number(found.size, form), span(found.interval, form)]
 
     first, second = ranking.duel.methods
     return Table(
@@ -150,11 +152,11 @@ def duel_table(ranking: Ranking) -> Table:
         [
             [
                 metric,
-                *(number(score, f"z{decimals(found.mean_scores)}") for score in found.mean_scores),
-                *lead(found.score_lead, f"+z{decimals(found.mean_scores)}"),
+                *(number(score, _four_digits(found.mean_scores)) for score in found.mean_scores),
+                *lead(found.score_lead, "+" + _four_digits(found.mean_scores)),
                 share(found.score_lead.chance_ahead),
                 *lead(found.rank_lead, "+z.2f"),
-                _record(found.record),
+                f"{found.record.wins}–{found.record.ties}–{found.record.losses}",
             ]
             for metric, found in ranking.duel.metrics.items()
         ],
@@ -177,7 +179,7 @@ def _places_table(
         ["Method", "Main", *(alternative.name for alternative in alternatives)],
         [
             [s.method, s.place, *(place(other, s.method, s.place) for other in alternatives)]
-            for s in ranking.standings
+            for s in ranking.first_track
         ],
         f"{caption} A place in grey is the same as in the main ranking.".strip(),
         [["Spearman with main", "", *(number(other.spearman, "z.2f") for other in alternatives)]],
@@ -206,7 +208,7 @@ def _upsets(ranking: Ranking, alternatives: Sequence[Alternative], kind: str, ho
     upsets = [
         f"{other.name} ({listing(other.leaders) or 'nobody'})"
         for other in alternatives
-        if other.leaders != ranking.leaders
+        if other.leaders != [s.method for s in ranking.first_track if s.place == 1]
     ]
     if not upsets:
         return f"The lead holds in all {len(alternatives)} rankings with {kind}."
@@ -243,7 +245,7 @@ def sensitivity_sentences(ranking: Ranking) -> list[str]:
         stories.setdefault(story, _fragility_sentence(SCORES_NAMED[score], found))
     return [
         *(_upsets(ranking, *kind) for kind in kinds if kind[0]),
-        *(stories.values() or ["With one metric there is no weight to change."]),
+        *stories.values(),
     ]
 
 
@@ -255,7 +257,8 @@ def _sensitivity_tables(ranking: Ranking) -> list[Block]:
     weights = " ".join(
         f"{other.name.capitalize()}: "
         f"{', '.join(f'{m} {w:.2f}' for m, w in (other.weights or {}).items())}."
-        for other in ranking.other_weights[len(ranking.metrics) :]
+        for other in ranking.other_weights
+        if not other.name.endswith(" alone")
     )
     rules = (
         "The first rules combine each metric's mean ranks, with the weighted sum scaling each to "
@@ -274,22 +277,17 @@ def _sensitivity_tables(ranking: Ranking) -> list[Block]:
     return tables
 
 
-def ranking_sections(ranking: Ranking) -> list[Section]:
+def ranking_sections(ranking: Ranking, *, with_chart: bool = True) -> list[Section]:
     """The first is the summary."""
-    charts: list[Block] = []
-    if ranking.has_intervals:
-        charts.append(interval_chart(ranking.standings))
     tests: list[Block] = [_rivals_table(ranking)]
     if ranking.friedman:
-        charts.append(critical_difference_chart(ranking.friedman))
-        tests.append(Details("Nemenyi's test of every pair", [_nemenyi_table(ranking)]))
-    summary: list[Block] = [
-        Note(ranking.conclusion),
-        *caveats(ranking),
-        standings_table(ranking),
-        Row(charts),
-        friedman_sentence(ranking),
-    ]
+        nemenyi = critical_difference_chart(ranking.friedman), _nemenyi_table(ranking)
+        tests.append(Details("Nemenyi's test, which many papers show", nemenyi))
+    summary: list[Block] = [Note(ranking.conclusion), *caveats(ranking)]
+    summary += [*scorecard_blocks("ranking/scorecard", ranking.scorecard), *place_tables(ranking)]
+    if with_chart and ranking.has_intervals:
+        summary.append(interval_chart(ranking.standings))
+    summary += [*how_well_told(ranking), friedman_sentence(ranking)]
     failures: list[Block] = [failure_sentence(ranking), *ranking.notes]
     if other := ranking.failures.other_rule:
         title = "Places under the other rule for failed runs"
@@ -308,6 +306,7 @@ def write_ranking(ranking: Ranking, out: str | Path, save: Collection[str] = ())
     sizes = counted(len(ranking.standings), "method"), counted(len(ranking.datasets), "dataset")
     subtitle = f"{' on '.join(sizes)}, from {'/'.join(Path(ranking.source).parts[-2:])}"
     sections = ranking_sections(ranking)
+    check_replaceable(Path(out, PAGE_NAME), Path(out, "ranking") if save else None)
     save_files(sections, Path(out), save)
     return write_page(
         Path(out, PAGE_NAME), "A ranking and its uncertainty", sections, subtitle=subtitle

@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from sczoo.contract import MAIN_LABELLING
+from sczoo.ranking.layout import LABEL_SCORES, PURITY
 from sczoo.records import family_title
 from sczoo.report.data import ALL_DATASETS, ReportData
 from sczoo.report.figures.overview import COST_SIZE, COSTS, draw_costs
@@ -12,12 +14,14 @@ from sczoo.report.page.charts import Chart
 from sczoo.report.page.palette import family_colour
 from sczoo.report.page.tables import Cell, Table, mark_best, number, one_line, percent
 from sczoo.report.published import label_blind_note, with_published
+from sczoo.report.rankings.standings import EXPLAINED, SCORE_TITLES
 from sczoo.results.runs import StoredDataset
+from sczoo.results.scoring import SERIES_KEY
 from sczoo.wording import counted, listing
 
 ORDER = 10
 ORDER_WITHOUT_COMPARISON = 55
-METRICS = ("ari", "nmi", "acc", "f1")
+METRICS = ("ari", "nmi", "acc", "f1", PURITY)
 NOTICE_CHARACTERS = 300
 READING = (
     "Scores are percentages, mean ± sd over seeds; bold is best and underlined second. Controls "
@@ -27,17 +31,20 @@ READING = (
 
 
 def section(data: ReportData) -> Section:
-    options = {name: _one_dataset(data, dataset) for name, dataset in data.datasets.items()}
-    scored = data.clusterings[data.clusterings["dataset"].isin(data.scored_datasets)]
+    main = data.scores[data.scores["labelling"] == MAIN_LABELLING]
+    purity = main.groupby(SERIES_KEY)[PURITY].agg(**{PURITY: "mean", f"{PURITY}_sd": "std"})
+    rows = data.clusterings.join(purity, on=SERIES_KEY)
+    options = {name: _one_dataset(data, dataset, rows) for name, dataset in data.datasets.items()}
+    scored = rows[rows["dataset"].isin(data.scored_datasets)]
     if len(data.scored_datasets) > 1:
-        options = {ALL_DATASETS: _all_datasets(scored)} | options
+        options = {ALL_DATASETS: _all_datasets(data, scored)} | options
     title = "Leaderboard" if data.scores["acc"].notna().any() else "Time and memory"
     return Section(title, [Switch("Dataset", options)])
 
 
-def _one_dataset(data: ReportData, dataset: StoredDataset) -> list[Block]:
+def _one_dataset(data: ReportData, dataset: StoredDataset, rows: pd.DataFrame) -> list[Block]:
     record, name = dataset.record, dataset.name
-    clusterings = data.clusterings[data.clusterings["dataset"] == name]
+    clusterings = rows[rows["dataset"] == name]
     own = data.summary[data.summary["dataset"] == name]
     classifications = own[own["task"] == "classify"].sort_values("acc", ascending=False)
     facts = {"Cells": f"{record.n_cells:,}", "Genes": f"{record.n_genes:,}"}
@@ -68,7 +75,7 @@ def _notices(data: ReportData, dataset: StoredDataset) -> list[Block]:
     return [Note(notice) for notice in sorted(notices)]
 
 
-def _all_datasets(scored: pd.DataFrame) -> list[Block]:
+def _all_datasets(data: ReportData, scored: pd.DataFrame) -> list[Block]:
     means = [*METRICS, *(f"{metric}_sd" for metric in METRICS), "n_clusters", "seconds"]
     by_series = scored.groupby("title", as_index=False)
     rows = by_series.agg(
@@ -84,21 +91,24 @@ def _all_datasets(scored: pd.DataFrame) -> list[Block]:
         failures=("failures", lambda texts: "; ".join(filter(None, texts))),
     )
     total = scored["dataset"].nunique()
+    ranked = [] if isinstance(data.ranking, str) else data.ranking.standings
     rows = rows.assign(
+        order=rows["title"].map({found.method: i for i, found in enumerate(ranked)}),
         seconds=rows["seconds"].where(rows["devices"] < 2),
         device=rows["device"].where(rows["devices"] < 2, "mixed"),
         partial=rows["datasets"] < total,
-    ).sort_values(["control", "partial", "ari"], ascending=[True, True, False])
+    ).sort_values(["control", "partial", "order", "ari"], ascending=[True, True, True, False])
     caption = (
         "Each figure is the mean over the datasets on which the method has a score, so methods "
-        "that lack some stand last and do not compare with the others. "
+        "that lack some stand last and do not compare with the others. The rest are in the order "
+        "of the ranking, whose tests alone say which differ. "
     )
     complete = rows[~rows["partial"]]
     facts = {"Datasets": f"{total:,}", "Methods": f"{rows['method'].nunique():,}"}
     facts["Runs that ended well"] = f"{rows['ok'].sum():,} of {rows['seeds'].sum():,}"
     title = f"Clustering, averaged over {counted(total, 'dataset')}"
     return [
-        Facts(_leader(complete) | facts),
+        Facts(facts),
         _table("all-datasets/leaderboard", title, rows, None, caption),
         *_cost_chart("all-datasets/accuracy-and-cost", complete),
     ]
@@ -116,7 +126,7 @@ def _table(
     name: str, title: str, rows: pd.DataFrame, dataset: StoredDataset | None, caption: str = ""
 ) -> Table:
     series = list(rows.itertuples())
-    metrics = [metric for metric in METRICS if rows[metric].notna().any()]
+    metrics = [metric for metric in METRICS if metric in rows and rows[metric].notna().any()]
     columns: dict[str, list[Any]] = {
         "Method": [
             Cell(s.title, note=family_title(s.family), colour=family_colour(s.family))
@@ -133,7 +143,7 @@ def _table(
             cells = [
                 with_published(c, dataset, s, metric) for c, s in zip(cells, series, strict=True)
             ]
-        columns[metric.upper()] = mark_best(cells, compete)
+        columns[(LABEL_SCORES | SCORE_TITLES)[metric]] = mark_best(cells, compete)
     if dataset is None:
         columns["Datasets"] = [
             number(s.datasets, ",", mark="bad" if s.partial else "") for s in series
@@ -151,6 +161,8 @@ def _table(
     }
     body = [list(row) for row in zip(*columns.values(), strict=True)]
     caption += READING if metrics else READING[READING.index("“Given k”") :]
+    if PURITY in metrics:
+        caption += f" {EXPLAINED[PURITY]}"
     if not rows["isolated"].all():
         caption += " “Not isolated”: made outside a container, so it could have seen the labels."
     if rows["shared_gpu"].any():

@@ -1,0 +1,103 @@
+"""Every method's result on each question that the reference's suites ask."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from sczoo.ranking.board import Board
+from sczoo.ranking.findings import CardRow, Mark
+from sczoo.ranking.layout import PURITY
+from sczoo.ranking.reference import ReferenceResults
+from sczoo.ranking.stress import sizes_reached, stress_scores
+from sczoo.ranking.suite_scores import suite_table
+from sczoo.ranking.suites import Suite
+from sczoo.ranking.tracks import standings, tracks
+
+MAIN_SUITE = "quick"
+PENDING, NONE = Mark(state="not run"), Mark(state="does not apply")
+# By column, then by method. A method that a column lacks has not been run for it.
+Columns = dict[str, dict[str, Mark]]
+
+
+def leaderboard_card(reference: ReferenceResults) -> list[CardRow]:
+    """In the order of the places by ARI on the main suite."""
+    suite = reference.suite(MAIN_SUITE)
+    runs = reference.runs(suite)
+    whole = Board(suite_table(runs, suite, ["ari", PURITY]), resamples=1)
+    columns: Columns = {}
+    for metric in (PURITY, "ARI"):
+        boards = [b for b in tracks(whole.of_metric(metric)) if len(b.table.methods) > 1]
+        columns[metric.lower()] = {
+            found.method: Mark(value=found.score, groups=found.groups)
+            for found in standings(boards)
+        }
+    dimensions = runs.groupby("method")["dimensions"].max().dropna()
+    columns[PURITY] |= dict.fromkeys(dimensions.index[dimensions == 0], NONE)
+    for other in (
+        reference.suites[name] for name in ("stress", "scale") if name in reference.suites
+    ):
+        found = _columns(reference.runs(other), other)
+        columns |= {name: marks for name, marks in found.items() if not name.endswith("_there")}
+    costs = runs.groupby("method")["cpu_seconds"].mean()
+    columns["cpu_seconds"] = {method: Mark(value=costs[method]) for method in columns["ari"]}
+    return _rows(columns, runs, [*columns["ari"], *runs["method"]])
+
+
+def suite_card(runs: pd.DataFrame, suite: Suite) -> list[CardRow]:
+    """Empty unless the suite tests stress or scale."""
+    columns = _columns(runs, suite)
+    return _rows(columns, runs, sorted(set(runs["method"]))) if columns else []
+
+
+def _columns(runs: pd.DataFrame, suite: Suite) -> Columns:
+    return _scale(runs, suite) if suite.time_limit else _stress(runs, suite)
+
+
+def _stress(runs: pd.DataFrame, suite: Suite) -> Columns:
+    """The mean over a question's cases, once the method has been run on them all."""
+    asked = pd.Series({case.name: case.question for case in suite.cases if case.question})
+    columns: Columns = {question: {} for question in asked}
+    if asked.empty or runs.empty:
+        return columns
+    scores = stress_scores(runs, suite).set_index(["question", "method"]).sort_index()
+    extent = runs.groupby([runs["dataset"].map(asked), "method"])["dataset"].nunique()
+    for (question, method), count in extent.items():
+        if (question, method) not in scores.index:
+            columns[question][method] = NONE
+        elif (own := scores.loc[[(question, method)]])["failed"].any():
+            columns[question][method] = Mark(state="failed")
+        elif count == (asked == question).sum():
+            columns[question][method] = Mark(value=own["score"].mean(), loss=own["loss"].mean())
+    return columns
+
+
+def _scale(runs: pd.DataFrame, suite: Suite) -> Columns:
+    columns: Columns = {name: {} for name in ("cells", "seconds_there", "mb_there", "ari_there")}
+    for size in sizes_reached(runs, suite).itertuples():
+        marks = [Mark(value=size.cells, state="measured" if size.is_settled else "at least")]
+        marks += [Mark(value=value) for value in (size.cpu_seconds, size.peak_mb, size.ari)]
+        for column, mark in zip(columns.values(), marks, strict=True):
+            column[size.Index] = mark if size.cells else Mark(state="failed")
+    return columns
+
+
+def _rows(
+    columns: Mapping[str, Mapping[str, Mark]], runs: pd.DataFrame, order: list[str]
+) -> list[CardRow]:
+    by_method, rows = runs.groupby("method"), []
+    for method in dict.fromkeys(order):
+        own = by_method.get_group(method)
+        given_k = own["n_clusters_given"].notna().any()
+        # Even before any run, it is known which of these two a method can be asked.
+        unasked = "null" if given_k else "wrong-k"
+        marks = {
+            name: column.get(method, NONE if name == unasked else PENDING)
+            for name, column in columns.items()
+        }
+        is_control, designed = own["family"].iloc[0] == "control", own["designed_on"].any()
+        rows.append(
+            CardRow(
+                method=method, given_k=given_k, designed=designed, control=is_control, marks=marks
+            )
+        )
+    return sorted(rows, key=lambda row: (row.control, row.given_k))

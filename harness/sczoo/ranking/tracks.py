@@ -1,0 +1,139 @@
+"""Who is ranked with whom, and on which datasets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from sczoo.errors import SczooError
+from sczoo.ranking.board import Board
+from sczoo.ranking.findings import TRACKS, Standing, Track
+from sczoo.ranking.score_table import ScoreTable, TooFewScoresError
+from sczoo.wording import listing
+from sczoo_datasets.errors import unknown_name
+
+# Names are never cut short in a sentence that a paper may quote.
+ALL_NAMES = 200
+FEW = 0.25
+
+
+def tracks(whole: Board, k: Track | None = None, named: Sequence[str] = ()) -> list[Board]:
+    """A board for each track, that of the `named` methods first; with `k`, only that one.
+
+    There is one for all where k does not bear on the score, or a track would have one contender.
+    """
+    table = whole.table
+    if k not in (None, *TRACKS):
+        raise SczooError(unknown_name("choice of k", str(k), TRACKS))
+
+    def board(track: Track) -> Board:
+        members = [m for m in table.methods if (m in table.given_k) == (track == "given")]
+        asked = [m for m in named if k or m in members]
+        part = table.part(methods=[*members, *table.controls, *asked])
+        return _entered(replace(whole, table=part, track=track), asked)
+
+    if k:
+        return [board(k)]
+    are_given = {method in table.given_k for method in named}
+    if whole.depends_on_k and table.given_k and len(are_given) < 2:
+        both = [board("found"), board("given")]
+        if all(len(contenders(one.table)) > 1 for one in both):
+            return both[::-1] if True in are_given else both
+    return [_entered(whole, named)]
+
+
+def contenders(table: ScoreTable) -> list[str]:
+    return [method for method in table.methods if method not in table.controls]
+
+
+def _has_result(board: Board) -> np.ndarray:
+    """Datasets x methods. Failing is no result for a score that the method never has."""
+    merits = board.counted.merits("last")
+    is_blank = np.isnan(merits).any(axis=0) & ~np.isfinite(merits).any(axis=0)
+    return (~np.isnan(merits) & ~is_blank).all(axis=2)
+
+
+def _not_applicable(table: ScoreTable) -> np.ndarray:
+    pairs = [[(d, m) in table.not_applicable for m in table.methods] for d in table.datasets]
+    return np.array(pairs, dtype=bool).reshape(table.scores.shape[:2])
+
+
+def _entered(board: Board, named: Sequence[str]) -> Board:
+    """In sczoo's own scores, only a method with a result on every dataset has a place.
+
+    One that is `named`, or applies to most datasets, keeps its place at the cost of the others.
+    """
+    table = board.table
+    if not table.is_own:
+        return board
+    skipped = _not_applicable(table)
+    is_spared = (skipped.mean(axis=0) < FEW) | np.isin(table.methods, named)
+    kept = ~skipped[:, is_spared].any(axis=1)
+    is_complete = np.atleast_1d(_has_result(board)[kept].all(axis=0) & kept.any())
+    part = table.part(compress(table.datasets, kept), compress(table.methods, is_complete))
+    if table.suite or (len(contenders(part)) > 1 and set(named) <= set(part.methods)):
+        return replace(board, table=part)
+    return board
+
+
+def with_runs_that_count(board: Board) -> Board:
+    """Without the methods and datasets in which no run meets another, under the board's rule."""
+    table, counts = board.table, ~np.isnan(board.merits)
+    counts &= counts.sum(axis=1, keepdims=True) > 1
+    datasets = [*compress(table.datasets, counts.any(axis=(1, 2)))]
+    methods = [*compress(table.methods, counts.any(axis=(0, 2)))]
+    if not methods:
+        lack = "have a result on every dataset" if table.suite else "finished on the same dataset"
+        raise TooFewScoresError(f"{table.source}: No two methods {lack}.")
+    return replace(board, table=table.part(datasets, methods))
+
+
+def standings(boards: Sequence[Board]) -> list[Standing]:
+    """Controls are ranked in every track, and listed with the first."""
+    return [
+        standing
+        for board in boards
+        for standing in board.standings()
+        if board is boards[0] or not standing.control
+    ]
+
+
+def without_place(whole: Board, boards: Sequence[Board]) -> dict[str, tuple[int, int]]:
+    """For each method, the datasets that it has a result on, and those it does not apply to."""
+    table, placed = whole.table, {method for board in boards for method in board.places}
+    rows = np.isin(table.datasets, boards[0].table.datasets)
+    has, skipped = _has_result(whole)[rows].sum(axis=0), _not_applicable(table)[rows].sum(axis=0)
+    shown = {board.track for board in boards}
+    return {
+        method: (int(has[i]), int(skipped[i]))
+        for i, method in enumerate(table.methods)
+        if method not in placed
+        and (not has[i] or shown & {None, "given" if method in table.given_k else "found"})
+    }
+
+
+def left_out_notes(whole: Board, boards: Sequence[Board]) -> list[str]:
+    """Which datasets and methods are not ranked, and why."""
+    ranked, notes = boards[0].table.datasets, []
+    everywhere = set.intersection(*(set(board.table.datasets) for board in boards))
+    if gone := [name for name in whole.table.datasets if name not in everywhere]:
+        notes.append(
+            f"Left out, since some methods do not apply or none finished: {listing(gone)}."
+        )
+    reasons: dict[str, list[str]] = {}
+    for method, (has, skipped) in without_place(whole, boards).items():
+        if has == len(ranked):
+            reason, name = "place, since no run of theirs counts", method
+        elif has + skipped == len(ranked):
+            reason, name = "place, since they do not apply everywhere", f"{method} (to {has})"
+        elif has:
+            reason = f"place, since they have been run on only some of the {len(ranked)} datasets"
+            name = f"{method} (on {has})"
+        else:
+            reason, name = "results on the suite yet" if whole.table.suite else "results", method
+        reasons.setdefault(reason, []).append(name)
+    return notes + [
+        f"These methods have no {reason}: {listing(names, ALL_NAMES)}."
+        for reason, names in reasons.items()
+    ]

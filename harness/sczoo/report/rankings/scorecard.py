@@ -1,0 +1,156 @@
+"""The scorecard, as a heat map and as a table."""
+
+import itertools
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from sczoo.ranking.findings import TRACKS, CardRow, Mark
+from sczoo.report.page.blocks import Block, Details
+from sczoo.report.page.charts import Chart, shorten
+from sczoo.report.page.palette import INK
+from sczoo.report.page.tables import Cell, Table
+
+ROW_INCHES, COLUMN_INCHES, NAME_INCHES = 0.21, 0.84, 1.5
+HEAD_ROWS, FOOT_ROWS = 2.6, 2.4
+FAINT = "#7A848D"
+
+
+@dataclass(frozen=True)
+class Column:
+    """`factor` turns a value into what is shown, and is negative where lower is better."""
+
+    title: str
+    measure: str
+    factor: float = 100
+    form: str = "z.1f"
+    is_logarithmic: bool = False
+
+    def text(self, mark: Mark) -> str:
+        if math.isnan(mark.value):
+            return {"does not apply": "–", "measured": ""}.get(mark.state, mark.state)
+        return "≥ " * (mark.state == "at least") + format(abs(self.factor) * mark.value, self.form)
+
+    def merits(self, marks: Sequence[Mark]) -> np.ndarray:
+        values = np.array([mark.value for mark in marks])
+        return np.sign(self.factor) * (np.log1p(values) if self.is_logarithmic else values)
+
+
+COLUMNS = {
+    "neighbour_purity": Column("Neighbour purity", "%"),
+    "ari": Column("True types", "ARI"),
+    "null": Column("One population", "false clusters", -1),
+    "rare": Column("A rare type", "its F1", form="z.0f"),
+    "depth": Column("A tenth of the counts", "ARI", form="z.0f"),
+    "wrong-k": Column("Half or twice k", "ARI", form="z.0f"),
+    "cells": Column("Most cells finished", "in the limit", 1, ",.0f", is_logarithmic=True),
+    "seconds_there": Column("Time at that size", "CPU s", -1, ",.0f", is_logarithmic=True),
+    "mb_there": Column("Memory at that size", "MB", -1, ",.0f", is_logarithmic=True),
+    "ari_there": Column("Accuracy at that size", "ARI"),
+    "cpu_seconds": Column("Cost of a run", "CPU s", -1, ",.1f", is_logarithmic=True),
+}
+
+
+def _block_title(row: CardRow) -> str:
+    return "Controls" if row.control else f"Methods {TRACKS['given' if row.given_k else 'found']}"
+
+
+def _name(row: CardRow) -> str:
+    return row.method + "†" * row.designed
+
+
+def _legend(rows: Sequence[CardRow]) -> list[str]:
+    lines = ["Darker is better within a column. – does not apply."]
+    if any(mark.groups for row in rows for mark in row.marks.values()):
+        lines.append("Methods that share a letter cannot be told apart; for ARI, within one block.")
+    if any(row.designed for row in rows):
+        lines[0] += " † designed on some of these labels."
+    return lines
+
+
+def _draw_column(
+    axes: Axes, x: int, name: str, rows: Sequence[CardRow], heights: list[float]
+) -> None:
+    column, marks = COLUMNS[name], [row.marks[name] for row in rows]
+    title = textwrap.fill(column.title, 12)
+    axes.text(x + 0.5, -0.75, title, ha="center", va="bottom", weight="bold", size=7.5)
+    axes.text(x + 0.5, -0.05, column.measure, ha="center", va="bottom", color=FAINT, size=7)
+    merits = np.ma.masked_invalid(column.merits(marks))
+    merits[[row.control for row in rows]] = np.ma.masked
+    shades = (merits - merits.min()) / (merits.max() - merits.min() or 1)
+    for mark, y, shade in zip(marks, heights, shades.filled(np.nan), strict=True):
+        face = "#F3F4F6" if np.isnan(shade) else colormaps["Blues"](0.1 + 0.75 * shade)
+        if mark.state != "not run":
+            axes.add_patch(Rectangle((x, y), 1, 1, facecolor=face, edgecolor="white", linewidth=1))
+        colour = "white" if shade > 0.62 else FAINT if np.isnan(mark.value) else INK
+        style = {"va": "center", "color": colour, "size": 6.5 if np.isnan(mark.value) else 7.5}
+        if mark.groups:
+            letters = mark.groups if len(mark.groups) < 5 else f"{mark.groups[0]}–{mark.groups[-1]}"
+            axes.text(x + 0.5, y + 0.55, column.text(mark), ha="right", **style)
+            axes.text(x + 0.57, y + 0.55, letters, **style | {"size": 6.5})
+        else:
+            axes.text(x + 0.5, y + 0.55, column.text(mark), ha="center", **style)
+
+
+def scorecard_chart(name: str, rows: Sequence[CardRow], own: str = "") -> Chart:
+    """Heights are in rows, and widths in columns."""
+    blocks = {title: list(members) for title, members in itertools.groupby(rows, _block_title)}
+    heights = [i + 1.3 * (1 + list(blocks).index(_block_title(row))) for i, row in enumerate(rows)]
+    names, left, end = list(rows[0].marks), -NAME_INCHES / COLUMN_INCHES, heights[-1] + 1
+
+    def draw(figure: Figure) -> None:
+        axes = figure.add_axes((0.01, 0, 0.98, 1))
+        axes.set(xlim=(left, len(names)), ylim=(end + FOOT_ROWS, -HEAD_ROWS))
+        axes.set_axis_off()
+        for title, members in blocks.items():
+            axes.text(left, heights[rows.index(members[0])] - 0.25, title, weight="bold")
+        for row, y in zip(rows, heights, strict=True):
+            weight = "bold" if row.method == own else "normal"
+            axes.text(
+                -0.08, y + 0.55, shorten(_name(row), 22), ha="right", va="center", weight=weight
+            )
+        for x, column in enumerate(names):
+            _draw_column(axes, x, column, rows, heights)
+        axes.text(left, end + 0.6, "\n".join(_legend(rows)), va="top", color=FAINT, size=7)
+
+    size = NAME_INCHES + COLUMN_INCHES * len(names), ROW_INCHES * (HEAD_ROWS + end + FOOT_ROWS)
+    return Chart(f"{name}-figure", "Scorecard", draw, size, layout="none")
+
+
+def scorecard_table(name: str, rows: Sequence[CardRow], own: str = "") -> Table:
+    def cell(column: Column, mark: Mark) -> Cell:
+        value = None if math.isnan(mark.value) else abs(column.factor) * mark.value
+        lost = "" if math.isnan(mark.loss) else f" ({-100 * mark.loss:+z.0f})"
+        return Cell(f"{column.text(mark)}{lost} {mark.groups}".strip(), value)
+
+    columns = {key: COLUMNS[key] for key in rows[0].marks}
+    has_losses = any(not math.isnan(mark.loss) for row in rows for mark in row.marks.values())
+    return Table(
+        name,
+        "Scorecard",
+        ["Method", "k", *(f"{column.title}: {column.measure}" for column in columns.values())],
+        [
+            [
+                Cell(_name(row), mark="best" if row.method == own else ""),
+                "given" if row.given_k else "found",
+                *(cell(column, row.marks[key]) for key, column in columns.items()),
+            ]
+            for row in rows
+        ],
+        "Stress and scale rest on too few studies for a test, so they only describe."
+        + " In brackets is the change from the unaltered data." * has_losses,
+    )
+
+
+def scorecard_blocks(name: str, rows: Sequence[CardRow], own: str = "") -> list[Block]:
+    if not rows:
+        return []
+    table = scorecard_table(name, rows, own)
+    return [scorecard_chart(name, rows, own), Details("The scorecard as a table", [table])]
