@@ -51,7 +51,7 @@ def recommend(
         for name, version in plan.store.index().datasets.items()
         if source and name in datasets
     }
-    outcome = carry_out(plan, progress, max_jobs=request.jobs)
+    outcome = carry_out(plan, progress)
     made = [
         store_consensus(
             Judge(dataset, namers.get(dataset.name)), members, progress, request.n_clusters

@@ -60,7 +60,7 @@ def run_sweep(
     # Before the runs, so that a fault shows early and an interrupted sweep can be reported.
     planned = Results(plan.store.folder)
     _record(planned.runs_of(plan.series), options, progress)
-    return _analyse(carry_out(plan, progress, max_jobs=request.jobs), progress)
+    return _analyse(carry_out(plan, progress), progress)
 
 
 def _title_by_values(plan: Plan) -> None:
