@@ -29,11 +29,8 @@ DESTINATIONS = {
 def tracked_files(root: Path) -> list[str]:
     if not (root / ".git").exists():  # A source archive holds only tracked files.
         files = (path for name in DESTINATIONS for path in [root / name, *(root / name).rglob("*")])
-        return [
-            path.relative_to(root).as_posix()
-            for path in files
-            if path.is_file() and "__pycache__" not in path.parts
-        ]
+        names = (path.relative_to(root).as_posix() for path in files if path.is_file())
+        return [name for name in names if "/." not in name and "/__pycache__/" not in name]
     listing = subprocess.check_output(["git", "ls-files", "-z"], cwd=root, text=True)
     return [name for name in listing.split("\0") if (root / name).is_file()]
 

@@ -52,7 +52,9 @@ def pack_images(packer: Packer, store: Store, attempts: list[Attempt]) -> None:
         for source_hash, made in by_source.items():
             method = store.stored_method(made[0].method, source_hash)
             used = next((attempt.image for attempt in made if attempt.image), {})
-            sif = _as_sif(used)
+            # An image of a source that had hidden files holds them too.
+            is_of_source = used.get("tag") in [source.tag for source in method.source.lineage()]
+            sif = _as_sif(used) if is_of_source else None
             if sif and not (engine and _inspect(engine, sif.id)):
                 sifs[used["tag"]] = sif
             elif engine:
@@ -103,7 +105,7 @@ def _find_in_engine(
         if beneath and layers and top["RootFS"]["Layers"][: len(layers)] == layers:
             found[stack.tag] = beneath
     if used and used["id"] not in [image["Id"] for image in found.values()]:
-        packer.note(f"The image that {method.name} ran in is gone; this one has the same source.")
+        packer.note(f"The image of {method.name} is another build, from the packed source.")
     return found
 
 

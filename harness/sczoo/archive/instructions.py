@@ -11,9 +11,12 @@ from sczoo.contract import environment
 from sczoo.records import Attempt
 from sczoo.results.archive_manifest import RESULTS, ArchiveManifest, task_of, weights_member
 from sczoo.results.runs import Run
+from sczoo.results.store import Store
 
 
-def pack_instructions(packer: Packer, made: list[tuple[Run, Attempt]], wheel: str) -> None:
+def pack_instructions(
+    packer: Packer, sources: Store, made: list[tuple[Run, Attempt]], wheel: str
+) -> None:
     examples: dict[str, dict[str, Any]] = {}
     for run, attempt in made:
         task = task_of(run, attempt)
@@ -23,7 +26,9 @@ def pack_instructions(packer: Packer, made: list[tuple[Run, Attempt]], wheel: st
         )
         lines = "".join(f"{name}={value}\n" for name, value in variables.items())
         packer.add_bytes(_variables_member(attempt), lines.encode())
-        if attempt.method not in examples and (example := _example(packer.manifest, run, attempt)):
+        if attempt.method not in examples and (
+            example := _example(packer.manifest, sources, run, attempt)
+        ):
             examples[attempt.method] = example
     template = jinja2.Template(
         Path(__file__).with_name("README.md.jinja").read_text(encoding="utf-8"),
@@ -40,12 +45,16 @@ def _variables_member(attempt: Attempt) -> str:
     return f"tasks/threads-{attempt.limits.threads}.env"
 
 
-def _example(manifest: ArchiveManifest, run: Run, attempt: Attempt) -> dict[str, Any] | None:
+def _example(
+    manifest: ArchiveManifest, sources: Store, run: Run, attempt: Attempt
+) -> dict[str, Any] | None:
     store, recipe, used = run.dataset.store, attempt.recipe, attempt.image
     has_weights = recipe.weights_hash is None or recipe.weights_hash in manifest.weights
     if attempt.status != "ok" or run.folder is None or not has_weights:
         return None
-    image = manifest.images.get(store.stored_method(attempt.method, recipe.source_hash).source.tag)
+    image = manifest.images.get(
+        sources.stored_method(attempt.method, recipe.source_hash).source.tag
+    )
     if image is None and "sif" in used:
         image = manifest.images.get(used["tag"])
     if image is None:

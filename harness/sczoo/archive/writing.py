@@ -1,38 +1,36 @@
 """Pack a results folder into one file."""
 
 import importlib.metadata
-import os
 import tarfile
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 from sczoo.archive.images import pack_images
 from sczoo.archive.instructions import pack_instructions
+from sczoo.archive.inventory import own_contents
 from sczoo.archive.packer import Packer
+from sczoo.archive.redaction import is_private
+from sczoo.archive.results import ResultsPacker
 from sczoo.archive.wheel import LOCK, own_wheel
 from sczoo.errors import SczooError
 from sczoo.methods.weights import weights_folder
 from sczoo.progress import Progress
-from sczoo.records import Attempt, DatasetRecord, Index
+from sczoo.records import Attempt
 from sczoo.results.archive_manifest import (
     COPY_BYTES,
-    RESULTS,
     ArchiveManifest,
     LeftOut,
     PackedWeights,
     repeatable,
     weights_member,
 )
-from sczoo.results.checksums import listing_of
-from sczoo.results.runs import Run
-from sczoo.results.scoring import score_table
 from sczoo.results.store import Store
 from sczoo.results.verifying import verify_results
 from sczoo.runtimes.slurm_queue import look_at_queue
-from sczoo.spreadsheets import write_csv
-from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, remove_abandoned, scratch_folder
-from sczoo_datasets.catalogue import catalogue
+from sczoo_datasets.atomic import (
+    delivering,
+    scratch_folder,
+)
 from sczoo_datasets.locations import shipped
 
 OTHER_FORMATS = {".zip", ".7z", ".bz2", ".xz", ".zst"}
@@ -62,8 +60,8 @@ def write_archive(
     results = verify_results(out)
     store = results.store
     look_at_queue(store)  # Stores the jobs that Slurm has lost.
-    index = store.index()
-    private = [] if private_data else _private_datasets(store, index)
+    own = [name for name, dataset in results.datasets.items() if is_private(dataset.record)]
+    private = [] if private_data else own
     runs = [run for run in results.runs if run.dataset.name not in private]
     made = repeatable(runs)
     manifest = ArchiveManifest(
@@ -71,29 +69,26 @@ def write_archive(
         created=datetime.now(UTC),
         left_out=LeftOut(images=not images, weights=not weights, datasets=private),
     )
-    remove_abandoned(target.parent)
-    with atomically(target) as partial, _open_tar(partial) as tar:
+    with (
+        delivering(target) as partial,
+        _open_tar(partial) as tar,
+        scratch_folder(target.parent) as scratch,
+    ):
         packer = Packer(tar, manifest, progress)
         if pending := sum(run.status == "pending" for run in runs):
             packer.note(f"{pending} runs were not made yet, and cannot be rerun from this archive.")
-        packer.add_bytes(f"{RESULTS}/{store.index_file.name}", _without(index, private))
-        # Made afresh: the folder's own may lag behind Slurm, and has the private datasets' rows.
-        with scratch_folder(target.parent) as scratch:
-            write_csv(score_table(runs), scratch / "scores.csv")
-            packer.add_file(f"{RESULTS}/scores.csv", scratch / "scores.csv")
-        # Reports and superseded runs may stem from private data too, so then only the known goes.
-        paths = _files(store.folder) if private_data else _files_of(store, runs)
-        for path in paths:
-            _pack_result(packer, store, path)
+        sources = Store(scratch)
+        ResultsPacker(packer, store, sources).pack(runs)
         attempts = [attempt for _, attempt in made]
         if weights:
             _pack_weights(packer, attempts)
-        wheel, content = own_wheel()
+        wheel, content = own_wheel({attempt.method for attempt in attempts})
         packer.add_bytes(f"harness/{wheel}", content)
         packer.add_file(f"harness/{LOCK}", shipped(LOCK))
         if images:
-            pack_images(packer, store, attempts)
-        pack_instructions(packer, made, wheel)
+            pack_images(packer, sources, attempts)
+        manifest.own = own_contents(runs, sources, manifest)
+        pack_instructions(packer, sources, made, wheel)
         packer.finish()
     return manifest
 
@@ -112,71 +107,6 @@ def _open_tar(path: Path) -> tarfile.TarFile:
         tar = tarfile.open(path, "w")  # noqa: SIM115
     tar.copybufsize = COPY_BYTES  # type: ignore[attr-defined]
     return tar
-
-
-def _is_private(record: DatasetRecord) -> bool:
-    """Whatever came from a file of the user's: the cells, or their labels."""
-    entry = catalogue().get(str(record.preparation.get("source")))
-    return entry is None or bool(entry.wanted_file or record.preparation.get("label_file"))
-
-
-def _private_datasets(store: Store, index: Index) -> list[str]:
-    return [
-        n for n, version in index.datasets.items() if _is_private(store.dataset_record(version))
-    ]
-
-
-def _without(index: Index, private: list[str]) -> bytes:
-    kept = {
-        "datasets": {name: v for name, v in index.datasets.items() if name not in private},
-        "series": [series for series in index.series if series.dataset not in private],
-    }
-    return index.model_copy(update=kept).model_dump_json(indent=1).encode()
-
-
-def _files(top: Path) -> Iterator[Path]:
-    is_results = (top / Store(top).index_file.name).exists()
-    skipped = {Store(top).work, Store(top).cache, Store(top).damaged} if is_results else set()
-    for parent, folders, names in os.walk(top):
-        links = [name for name in folders if Path(parent, name).is_symlink()]
-        folders[:] = sorted(
-            name
-            for name in folders
-            if Path(parent, name) not in skipped and not name.startswith(PARTIAL_PREFIX)
-        )
-        yield from (
-            Path(parent, name)
-            for name in sorted([*names, *links])
-            if not name.startswith(PARTIAL_PREFIX)
-        )
-
-
-def _files_of(store: Store, runs: list[Run]) -> Iterator[Path]:
-    for dataset in {run.dataset for run in runs}:
-        yield from _files(store.dataset_folder(dataset.version))
-        yield from _with_listing(store.input_file(dataset.record.input_hash))
-    for run in runs:
-        if run.attempt:
-            recipe = run.attempt.recipe
-            yield from _files(store.run_folder(run.run_id))
-            yield from _files(store.source_folder(recipe.source_hash))
-            yield from _with_listing(store.input_file(recipe.input_hash))
-            if recipe.training_hash:
-                yield store.training_file(recipe.training_hash)
-
-
-def _with_listing(path: Path) -> list[Path]:
-    return [path, listing_of(path)] if listing_of(path).exists() else [path]
-
-
-def _pack_result(packer: Packer, store: Store, path: Path) -> None:
-    name = path.relative_to(store.folder).as_posix()
-    if not name.isprintable() or "\\" in name:
-        packer.note(f"{name!r} is left out, because of the characters in its name.")
-    elif path.is_symlink() or not path.is_file():
-        packer.note(f"{name} is left out, because it is not a plain file.")
-    else:
-        packer.add_file(f"{RESULTS}/{name}", path)
 
 
 def _pack_weights(packer: Packer, attempts: list[Attempt]) -> None:

@@ -1,12 +1,13 @@
 """Build contexts: the files that make an image, and the stacks that it stands on."""
 
+import posixpath
 import re
 import shutil
 import stat
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
@@ -21,12 +22,55 @@ STACK_REFERENCE = re.compile(r"localhost/sczoo/([a-z]+):(\w+)")
 FACTS_FILE = "stack.toml"
 CUDA_SUFFIX = "-cuda"
 INSTALLER = "_installer"
+# A name up to its last hidden part.
+HIDDEN = re.compile(r"(?:.*/)?\.[^/]*")
+COPYING = re.compile(r"(?im)^\s*(?:COPY|ADD)\s(.*)\s\S+")
 CLUTTER = {"__pycache__", ".git", ".DS_Store", ".ipynb_checkpoints", ".mypy_cache", ".ruff_cache"}
 
 
-def files_under(folder: Path, prefix: str = "") -> dict[str, Path]:
+def stored_files(folder: Path) -> dict[str, Path]:
+    """A stored source is taken whole: its hash may count hidden files."""
     names = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    return {prefix + n.as_posix(): folder / n for n in names if CLUTTER.isdisjoint(n.parts)}
+    return {name.as_posix(): folder / name for name in names if CLUTTER.isdisjoint(name.parts)}
+
+
+def files_under(folder: Path, prefix: str = "") -> dict[str, Path]:
+    """Without hidden files."""
+    return {prefix + n: path for n, path in stored_files(folder).items() if not HIDDEN.match(n)}
+
+
+def context_files(folder: Path) -> dict[str, Path]:
+    """Without what `.dockerignore` names, or hidden files that are not asked for by name."""
+    files = stored_files(folder)
+    dockerfile, ignoring = (
+        files[name].read_text("utf-8-sig", "replace") if name in files else ""
+        for name in ("Dockerfile", ".dockerignore")
+    )
+    rules = [line.strip() for line in ignoring.splitlines() if line.strip() and line[0] != "#"]
+    copied = " ".join(COPYING.findall(dockerfile.replace("\\\n", " ")))
+    asked = [*re.findall(r'[^\s",\[\]]+', copied), *(rule[1:] for rule in rules if rule[0] == "!")]
+    named = {_tidy(name) for name in asked}
+
+    def is_wanted(name: str) -> bool:
+        hidden = HIDDEN.match(name)
+        return not (hidden and named.isdisjoint([name, hidden[0]])) and not _is_ignored(name, rules)
+
+    return {name: path for name, path in files.items() if name == "Dockerfile" or is_wanted(name)}
+
+
+def _tidy(pattern: str) -> str:
+    return posixpath.normpath(pattern.strip()).lstrip("/")
+
+
+def _is_ignored(name: str, rules: list[str]) -> bool:
+    """As in Docker, the last rule decides that matches the file or a folder above it."""
+    for rule in reversed(rules):
+        from docker.utils.fnmatch import fnmatchcase
+
+        pattern, paths = _tidy(rule.removeprefix("!")), [name, *PurePosixPath(name).parents[:-1]]
+        if any(fnmatchcase(str(path), pattern) for path in paths):
+            return rule[0] != "!"
+    return False
 
 
 def _is_executable(path: Path) -> bool:
@@ -152,7 +196,7 @@ def installer_files(stacks_folder: Path) -> dict[str, Path]:
 
 
 def _read_stack(name: str, folder: Path) -> Source:
-    files = files_under(folder)
+    files = (files_under if folder.parent == shipped("Dockerfiles") else stored_files)(folder)
     if any(file.endswith(".lock") for file in files):
         files |= installer_files(folder.parent)
     # The .in files only feed `make lock`.

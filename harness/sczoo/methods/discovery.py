@@ -13,7 +13,14 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 from sczoo.contract import Device
 from sczoo.errors import SczooError, describe_invalid
 from sczoo.hashing import hash_json
-from sczoo.methods.build_context import INSTALLER, Source, files_under, find_stack, installer_files
+from sczoo.methods.build_context import (
+    INSTALLER,
+    Source,
+    context_files,
+    find_stack,
+    installer_files,
+    stored_files,
+)
 from sczoo.methods.kit import kit_files
 from sczoo.methods.manifest import Manifest, Params
 from sczoo_datasets.atomic import PARTIAL_PREFIX
@@ -65,7 +72,7 @@ class Method:
 
     @cached_property
     def source(self) -> Source:
-        files = files_under(self.folder)
+        files = (stored_files if self.is_stored else context_files)(self.folder)
         dockerfile = files["Dockerfile"].read_bytes()
         # Rewording a page or a citation must not repeat hours of runs.
         for name in ("README.md", "method.toml"):

@@ -77,13 +77,17 @@ class PackedWeights(BaseModel, frozen=True):
 
 
 class ArchiveManifest(BaseModel):
-    """`images` are by the tag of their source, and `weights` by their content hash."""
+    """`images` are by the tag of their source, and `weights` by their content hash.
+
+    `own` lists, in words, the data, methods and weights inside that are the user's own.
+    """
 
     format: int = FORMAT
     sczoo: str
     created: datetime
     left_out: LeftOut = LeftOut()
     notes: list[str] = []
+    own: list[str] | None = None
     images: dict[Tag, SavedImage] = {}
     weights: dict[Digest, PackedWeights] = {}
     members: dict[str, Member] = {}

@@ -90,6 +90,8 @@ class Archive:
         return tarfile.open(self.file, ignore_zeros=True)
 
     def _scan(self) -> None:
+        if self.file.is_fifo():
+            raise SczooError(f"{self.file} is a pipe. Save the archive as a file first.")
         if not self.file.is_file():
             raise SczooError(f"There is no archive file {self.file}.")
         with self.file.open("rb") as stream:
