@@ -59,7 +59,9 @@ def stratified_sample(labels: ArrayLike, size: int, seed: int = 0) -> np.ndarray
 
 
 def davies_bouldin(embedding: ArrayLike, labels: ArrayLike) -> float:
-    """The exact Davies-Bouldin index; lower is better. NaN where `silhouette` is.
+    """The exact Davies-Bouldin index; lower is better.
+
+    It is NaN where `silhouette` is, and if two clusters have one centre, as after a collapse.
 
     Args:
         embedding: cells x dimensions.
@@ -69,7 +71,13 @@ def davies_bouldin(embedding: ArrayLike, labels: ArrayLike) -> float:
     codes = _codes(labels, points)
     if not 0 < codes.max(initial=0) < len(points) - 1:
         return np.nan
-    return float(davies_bouldin_score(points.astype(np.float64), codes))
+    # scikit-learn gives its best score to centres that coincide, and to any very small embedding.
+    points = points.astype(np.float64) - points[0]
+    points /= np.abs(points).max() or 1
+    centres = _membership(codes) @ points / np.bincount(codes)[:, None]
+    if len(np.unique(centres.round(9), axis=0)) < len(centres):
+        return np.nan
+    return float(davies_bouldin_score(points, codes))
 
 
 def _codes(labels: ArrayLike, points: np.ndarray) -> np.ndarray:

@@ -4,22 +4,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sczoo_metrics.cosines import unit_rows
+
+# Directions that are closer than this differ only by the rounding of float32.
+COLLAPSED = 1e-5
+
 
 def batch_mixing(embedding: ArrayLike, types: ArrayLike, batches: ArrayLike) -> float:
     """The batch-removal-adapted silhouette (BRAS) of Rautenstrauch and Ohler, from 0 to 1.
 
     It is 1 if each cell is as far from the other batches' cells of its type as from those of its
     own batch, by cosine distance. Each type counts once. The result is NaN if no type has cells in
-    two batches.
+    two batches, or if the embedding has collapsed, so that all cells lie in one direction.
 
     Args:
         embedding: cells x dimensions.
         types: each cell's true type.
         batches: each cell's batch.
     """
-    points = np.asarray(embedding, dtype=np.float64)
-    lengths = np.linalg.norm(points, axis=1, keepdims=True)
-    directions = points / np.where(lengths > 0, lengths, 1)
+    directions = unit_rows(embedding)
+    if np.ptp(directions, axis=0).max() < COLLAPSED:
+        return np.nan
     batch_codes, _ = pd.factorize(np.asarray(batches))
     scores = []
     for rows in pd.Series(batch_codes).groupby(np.asarray(types)).indices.values():

@@ -20,7 +20,8 @@ with Path(__file__).with_name("prepared_hashes.csv").open() as file:
 @pytest.mark.slow
 @pytest.mark.parametrize("name", HASHES)
 def test_a_benchmark_dataset_has_its_hash_and_the_sizes_measured_independently(originals, name):
-    index = pd.read_csv(originals / "data/benchmark/index.csv", index_col="id")
+    indices = [originals / "data" / folder / "index.csv" for folder in ("benchmark", "holdout")]
+    index = pd.concat(pd.read_csv(path, index_col="id") for path in indices)
     expected, entry = index.fillna({"batches": 0}).loc[name], catalogue()[name]
     dataset = prepare(name, DataOptions(batch=entry.batch))
     sizes = dataset.cells["label"].value_counts()

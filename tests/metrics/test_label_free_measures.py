@@ -63,6 +63,13 @@ def test_a_large_silhouette_is_that_of_a_stratified_sample():
     assert silhouette(points, labels, most_cells=1500) == pytest.approx(expected)
 
 
+def test_a_collapsed_embedding_has_no_good_cohesion():
+    points, labels, _ = cells(0)
+    assert math.isnan(davies_bouldin(np.full_like(points, 0.1), labels))
+    assert silhouette(np.full_like(points, 0.1), labels) == 0
+    assert davies_bouldin(1e-12 * points, labels) == pytest.approx(davies_bouldin(points, labels))
+
+
 def test_one_cluster_has_no_cohesion():
     points = cells(0)[0]
     assert math.isnan(silhouette(points, np.zeros(40)))

@@ -34,3 +34,10 @@ def test_it_falls_as_batches_move_apart_and_agrees_with_a_sum_over_all_pairs():
 
 def test_it_is_undefined_where_each_type_has_its_own_batch():
     assert np.isnan(batch_mixing(np.eye(4), list("aabb"), list("xxyy")))
+
+
+@pytest.mark.parametrize("point", [0, [1, -2]])
+def test_a_collapsed_embedding_is_not_taken_for_well_mixed(point):
+    random = np.random.default_rng(0)
+    points = (np.ones((40, 2)) + random.normal(0, 1e-7, (40, 2))).astype("f") * point
+    assert np.isnan(batch_mixing(points, *random.integers(2, size=(2, 40))))

@@ -6,6 +6,7 @@ The files are pinned by checksum, so nothing about them is guessed: a name's end
 import gzip
 import operator
 import statistics
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -16,6 +17,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import scipy.io
+import scipy.sparse
 
 from sczoo_datasets.contents import as_text
 from sczoo_datasets.errors import DatasetError
@@ -50,6 +52,8 @@ class Sources:
         if _is_in(address, (".mtx", ".mtx.gz")):
             with self._open(address) as stream:
                 return Matrix(scipy.io.mmread(stream), [], [])
+        if _is_in(address, (".npz",)):
+            return Matrix(scipy.sparse.load_npz(self.paths[address]), [], [])
         table = self._text(address, index_col=0)
         return Matrix(table.to_numpy(), list(table.index), list(table.columns))
 
@@ -91,7 +95,11 @@ class Sources:
         with h5py.File(self.paths[name], locking=False) as file:
             return file[inside][:]
 
-    def _open(self, name: str) -> IO[bytes] | gzip.GzipFile:
+    def _open(self, address: str) -> IO[bytes] | gzip.GzipFile:
+        name, _, inside = address.partition(":")
+        if name.endswith(".zip"):
+            with zipfile.ZipFile(self.paths[name]) as archive:
+                return archive.open(inside)
         # A mirror may hold the file under any name.
         return gzip.open(self.paths[name]) if name.endswith(".gz") else self.paths[name].open("rb")
 

@@ -220,7 +220,7 @@ class ReferenceResults:
         if not (path := self.folder / name).exists():
             return typed(pd.DataFrame(), columns)
         with reading(path):
-            table = pd.read_csv(path, dtype=str)
+            table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
             if "dataset" in table:
                 table = self._upgraded(table, name)
             if lacking := [column for column in columns if column not in table]:
