@@ -233,4 +233,4 @@ def test_list_tells_the_states_apart(server):
     for name, state in states.items():
         assert re.search(rf"(?m)^{name} .*{state}", listed)
     assert "Tabula_Muris_lung_filtered.h5ad" in listed
-    assert len(json.loads(CliRunner().invoke(command, ["list", "--json"]).output)) == 88
+    assert len(json.loads(CliRunner().invoke(command, ["list", "--json"]).output)) == 94
