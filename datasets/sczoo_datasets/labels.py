@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from sczoo_datasets.errors import DatasetError, listing, reading, unknown_name
-from sczoo_datasets.joining import join_file
 from sczoo_datasets.names import find_columns
 from sczoo_datasets.numerals import MISSING
 
@@ -137,18 +136,3 @@ def choose_labels(
                 "Choose one with --label-column."
             )
     return tidy_labels(table[column])
-
-
-def join_table(
-    path: str | Path, cell_names: Sequence[str] | np.ndarray, *, samples: np.ndarray | None = None
-) -> pd.DataFrame:
-    """A table's other columns, one row for each cell; empty strings where it has no such cell.
-
-    With `samples`, the cells are called SAMPLE_BARCODE, and the table may give the two apart.
-    """
-    names = pd.Index(cell_names, dtype=object)
-    if samples is None:
-        return join_file(path, pd.DataFrame(index=names)).table
-    barcodes = [name.removeprefix(f"{own}_") for name, own in zip(names, samples, strict=True)]
-    join = join_file(path, pd.DataFrame({"sample": samples}, barcodes), pooled_by="sample")
-    return join.table.drop(columns=join.sample_columns[:1]).set_axis(names)

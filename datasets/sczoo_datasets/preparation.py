@@ -204,7 +204,8 @@ def _finish(
     genes = sample.genes[kept.genes].reset_index(drop=True)
     notes = [*sample.record["notes"], *about_cells["notes"], *kept.notes]
     spatial = None if sample.spatial is None else sample.spatial[kept.cells]
-    if spatial is not None and not is_pinned:
+    # A Seurat object says which image each cell is of, and its reader has set those apart.
+    if spatial is not None and not is_pinned and sample.record["format"] != "Seurat object":
         spatial, about_sections = separate(spatial, columns[kept.cells], cells.get("batch"))
         notes += about_sections
     if "label" not in cells:

@@ -29,7 +29,7 @@ CELLS_IN_ROWS = re.compile(r"count_matrix\.mtx|DGE\.mtx|quants_mat\.mtx|cells_x_
 SPLICE_SUFFIXES = ("", "-U", "-A")
 
 
-def read_matrix_market(path: Path, options: DataOptions | None = None) -> Contents:
+def read_matrix_market(path: Path, options: DataOptions) -> Contents:
     with tempfile.TemporaryDirectory(prefix="sczoo-") as scratch:
         plain = _as_real(path, Path(scratch) / "matrix.mtx")
         height, width, entries = scipy.io.mminfo(plain)[:3]
@@ -127,7 +127,7 @@ def _orientation(
     shape: tuple[int, int],
     cells: NameList,
     genes: NameList,
-    options: DataOptions | None,
+    options: DataOptions,
 ) -> Orientation:
     height, width = shape
     fitting: list[Orientation] = []
@@ -141,7 +141,7 @@ def _orientation(
             f"features and {cells.size:,} barcodes ({genes.path.name} and {cells.path.name}). "
             "They are of another sample, are truncated, or have a header of unusual words."
         )
-    if options and options.orientation in fitting:
+    if options.orientation in fitting:
         return options.orientation
     has_cell_rows = CELLS_IN_ROWS.search(path.name) or re.search(
         r"[._]rows|rownames", cells.path.name
