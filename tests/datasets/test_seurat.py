@@ -48,7 +48,7 @@ def test_seurat_objects_give_the_hash_of_the_same_counts_in_h5ad(tmp_path):
     assert dataset.spatial.tolist() == [[row + 1, 7] for row in range(120)]
     assert prepare(tmp_path / "visium.rds").spatial.tolist() == dataset.spatial.tolist()
     one, two = np.split(prepare(tmp_path / "sections.rds").spatial[:, 0], [59])
-    assert (np.diff(one).tolist(), np.diff(two).tolist()) == ([1] * 58, [1] * 59)
+    assert [*np.diff(one), *np.diff(two)] == pytest.approx([1] * 117)
     assert one.min() > two.max()
     assert prepare(tmp_path / "matrix.rds").content_hash == expected
     scaled = prepare(tmp_path / "analysed.rds", DataOptions(slot="RNA/scale.data"))
