@@ -26,7 +26,7 @@ from sczoo_metrics.enrichment import marker_enrichment
 from sczoo_metrics.reconstruction import scores_from_sums
 
 # Raise this when a measure's definition changes; cached ones are then computed again.
-MEASURES_VERSION = 1
+MEASURES_VERSION = 2
 DENSE_GENES = 2000
 MARKER_MEASURES = ["cmc", "cmc_weighted", "mer", "marker_zero_cells", "enrichment"]
 MEASURES = [
