@@ -38,19 +38,20 @@ def assess(
     board, *_ = boards = tracks(whole, k, [method])
     if method not in board.table.methods or len(board.table.methods) < 2:
         raise SczooError(f"No other method has a result on every dataset that {method} has.")
-    placing, unranked = _placing(method, boards, table, runs), _unranked(method, whole, boards)
-    purity = tracks(Board(table).of_metric(PURITY), k, [method])
-    has_purity = method in purity[0].table.methods and len(purity[0].table.methods) > 1
-    has_purity &= own[PURITY].notna().any()
-    conclusion = placing.conclusion
-    if lacking := sum(u.datasets + u.not_applicable < placing.datasets for u in unranked):
-        conclusion += f" The reference is incomplete for {counted(lacking, 'more method')}."
+    placing, purity = _placing(method, whole, boards, table, runs), None
     caveats = _caveats(placing, own)
+    embedded = tracks(by_purity := Board(table).of_metric(PURITY), k, [method])
+    if method not in embedded[0].table.methods:
+        caveats.append(f"{method} has no neighbour purity, which takes an embedding in every run.")
+    elif len(embedded[0].table.methods) < 2:
+        caveats.append("No rival has a neighbour purity on every dataset yet.")
+    else:
+        purity = _placing(method, by_purity, embedded, table, runs)
     return MethodComparison(
-        **dict(placing.model_copy(update={"conclusion": conclusion})),
+        **dict(placing),
         suite=suite.name,
-        neighbour_purity=_placing(method, purity, table, runs) if has_purity else None,
-        unranked=unranked,
+        neighbour_purity=purity,
+        unranked=_unranked(method, whole, boards),
         worst_first=_worst_first(board, own),
         parts=suite_parts(
             Board(table.part(board.table.datasets)), board.track, suite, pins, method
@@ -61,7 +62,9 @@ def assess(
     )
 
 
-def _placing(method: str, boards: list[Board], table: ScoreTable, runs: pd.DataFrame) -> Placing:
+def _placing(
+    method: str, whole: Board, boards: list[Board], table: ScoreTable, runs: pd.DataFrame
+) -> Placing:
     board, standings = boards[0], entrants(boards, table, runs)
     own, tests = next(found for found in standings if found.method == method), board.tests(method)
     rivals = {
@@ -76,6 +79,10 @@ def _placing(method: str, boards: list[Board], table: ScoreTable, runs: pd.DataF
         f"{'study' if studies == 1 else 'studies'}; the tests leave places {best} to {worst} open.",
         *(f"It {verdict} {listing(who, ALL_NAMES)}." for verdict, who in rivals.items() if who),
     ]
+    gaps = without_place(whole, boards)
+    unscored = table.no_embedding if PURITY in board.table.metrics else ()
+    if lacking := sum(sum(gaps[name]) < own.datasets for name in gaps if name not in unscored):
+        sentences.append(f"The reference is incomplete for {counted(lacking, 'more method')}.")
     return Placing(
         method=method,
         conclusion=" ".join(sentences),

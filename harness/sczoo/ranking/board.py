@@ -38,6 +38,10 @@ class Board:
         weights = np.array([self.weighting.get(metric, 1) for metric in self.table.metrics])
         return weights / weights.sum()
 
+    @property
+    def counted_weights(self) -> np.ndarray:
+        return self.weights[self.weights > 0]
+
     @cached_property
     def counted(self) -> ScoreTable:
         """The metrics that have a weight."""
@@ -63,19 +67,25 @@ class Board:
         """How often each study counts, as the weights of its datasets."""
         return counts[:, self.table.study_numbers] * self.table.shares
 
-    def _mean_ranks(self, draws: np.ndarray) -> np.ndarray:
-        return ranks.mean_ranks(self.merits, self.weights[self.weights > 0], draws)
+    def ranks_in(self, draws: np.ndarray) -> np.ndarray:
+        """Draws x methods. A method with no run that counts has NaN, and is nobody's rival."""
+        has_run = ~np.isnan(self.merits).all(axis=(0, 2))
+        found = np.full((len(draws), len(has_run)), np.nan)
+        if has_run.any():
+            found[:, has_run] = ranks.mean_ranks(
+                self.merits[:, has_run], self.counted_weights, draws
+            )
+        return found
 
     @cached_property
     def mean_ranks(self) -> np.ndarray:
-        return self._mean_ranks(self.table.shares[None])[0]
+        return self.ranks_in(self.table.shares[None])[0]
 
     @cached_property
     def places(self) -> dict[str, int]:
-        """Best first. A method with no run that counts has none."""
-        has_run = ~np.isnan(self.merits).all(axis=(0, 2))
-        places = ranks.places(np.where(has_run, self.mean_ranks, np.nan), "min")
-        order = np.argsort(places, kind="stable")[: has_run.sum()]
+        """Best first."""
+        places = ranks.places(self.mean_ranks, "min")
+        order = np.argsort(places, kind="stable")[: (~np.isnan(places)).sum()]
         return {self.table.methods[i]: int(places[i]) for i in order}
 
     @cached_property
@@ -89,7 +99,7 @@ class Board:
     @cached_property
     def replicates(self) -> np.ndarray | None:
         """The mean ranks in each resample. None for one study, whose resamples are all the same."""
-        return self._mean_ranks(self.draws) if self.n_studies > 1 else None
+        return self.ranks_in(self.draws) if self.n_studies > 1 else None
 
     @cached_property
     def _units(self) -> np.ndarray:
@@ -107,7 +117,7 @@ class Board:
                 [0, -np.abs(second), np.abs(first)],
                 first - second,
             )
-        return ranks.weighted_mean(leads / self._units, self.weights[self.weights > 0])
+        return ranks.weighted_mean(leads / self._units, self.counted_weights)
 
     @cached_property
     def _is_fair(self) -> np.ndarray:
@@ -156,7 +166,7 @@ class Board:
     def record(self, own: int, rival: int) -> dict[str, int]:
         """A dataset is won by more of its metrics' weight, and a study by more of its datasets."""
         lost = ranks.losses(self.merits[:, own], self.merits[:, rival])
-        share = self.by_study(ranks.weighted_mean(lost, self.weights[self.weights > 0]))
+        share = self.by_study(ranks.weighted_mean(lost, self.counted_weights))
         signs = np.sign(np.round(share, ranks.DECIMALS) - 0.5)
         return {name: (signs == i).sum() for i, name in enumerate(["wins", "ties", "losses"], -1)}
 
@@ -228,9 +238,7 @@ class Board:
         if self.n_studies >= FEWEST_TO_SPLIT and competes.sum() > 2:
             halves = np.tile(np.arange(self.n_studies) % 2, (SPLITS, 1))
             halves = np.random.default_rng(self.seed).permuted(halves, axis=1)
-            orders = (
-                self._mean_ranks(self.per_dataset(h))[:, competes] for h in (halves, 1 - halves)
-            )
+            orders = (self.ranks_in(self.per_dataset(h))[:, competes] for h in (halves, 1 - halves))
             agreement = pd.Series(map(rank_tests.spearman, *orders)).mean()
         pairs = self._are_rivals.sum() // 2
         return Power(track=self.track, pairs=pairs, told_apart=len(self.wins), agreement=agreement)

@@ -41,6 +41,7 @@ class ScoreTable:
         suite: the suite that fixes the datasets, if there is one.
         given_k: the methods that were told the number of types.
         designed: the methods that were designed on the labels of some of the datasets.
+        no_embedding: the methods that are known to give none.
         not_applicable: pairs of a dataset and a method.
     """
 
@@ -58,6 +59,7 @@ class ScoreTable:
     controls: frozenset[str] = frozenset()
     given_k: frozenset[str] = frozenset()
     designed: frozenset[str] = frozenset()
+    no_embedding: frozenset[str] = frozenset()
     not_applicable: frozenset[tuple[str, str]] = frozenset()
 
     def part(
@@ -178,7 +180,8 @@ def _directions(
 
 
 def _told_by_runs(runs: pd.DataFrame) -> dict[str, Any]:
-    facts = runs.reindex(columns=["family", "n_clusters_given", "designed_on"], fill_value="")
+    columns = ["family", "n_clusters_given", "designed_on", "dimensions"]
+    facts = runs.reindex(columns=columns, fill_value="")
     skipped = runs[runs["status"] == "not-applicable"]
     return {
         "is_own": True,
@@ -187,6 +190,7 @@ def _told_by_runs(runs: pd.DataFrame) -> dict[str, Any]:
         "controls": frozenset(runs["method"][facts["family"] == "control"]),
         "given_k": frozenset(runs["method"][facts["n_clusters_given"] != ""]),
         "designed": frozenset(runs["method"][facts["designed_on"].map(fold) == "true"]),
+        "no_embedding": frozenset(runs["method"][facts["dimensions"] == "0"]),
         "not_applicable": frozenset(zip(skipped["dataset"], skipped["method"], strict=True)),
     }
 

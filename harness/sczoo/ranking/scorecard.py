@@ -31,8 +31,7 @@ def leaderboard_card(reference: ReferenceResults) -> list[CardRow]:
             found.method: Mark(value=found.score, groups=found.groups)
             for found in standings(boards)
         }
-    dimensions = runs.groupby("method")["dimensions"].max().dropna()
-    columns[PURITY] |= dict.fromkeys(dimensions.index[dimensions == 0], NONE)
+    columns[PURITY] |= dict.fromkeys(whole.table.no_embedding, NONE)
     for other in (
         reference.suites[name] for name in ("stress", "scale") if name in reference.suites
     ):

@@ -63,23 +63,13 @@ class Sensitivity:
             name=name,
             leaders=[method for method, place in places.items() if place == 1],
             places=places,
-            spearman=spearman(costs, self.by_metric @ self.weights),
+            spearman=spearman(costs, self.board.mean_ranks),
             **more,
         )
 
     def _by_mean_rank(self, name: str, mean_ranks: np.ndarray, **more: Any) -> Alternative:
         named = by_name(self.table.methods, mean_ranks)
         return self._alternative(name, mean_ranks, mean_ranks=named, **more)
-
-    def _ranked_alone(self, merits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Mean ranks among the methods that have a run here; NaN for the others."""
-        present = ~np.isnan(merits[:, :, weights > 0]).all(axis=(0, 2))
-        found = np.full(len(present), np.nan)
-        if present.any():
-            found[present] = ranks.mean_ranks(merits[:, present], weights, self.table.shares[None])[
-                0
-            ]
-        return found
 
     def other_weights(self) -> list[Alternative]:
         metrics = self.table.metrics
@@ -90,12 +80,8 @@ class Sensitivity:
             schemes["equal weights"] = np.full(len(metrics), 1 / len(metrics))
         from_data = weighting.weights_from_data(self.by_metric)
         schemes |= {f"{name} weights": weights for name, weights in from_data.items()}
-        return [
-            self._by_mean_rank(
-                name, self._ranked_alone(self.merits, w), weights=by_name(metrics, w)
-            )
-            for name, w in schemes.items()
-        ]
+        boards = {n: replace(self.board, weighting=by_name(metrics, w)) for n, w in schemes.items()}
+        return [self._by_mean_rank(n, b.mean_ranks, weights=b.weighting) for n, b in boards.items()]
 
     def other_rules(self) -> list[Alternative]:
         costs = weighting.costs_by_rule(self.by_metric, self.weights)
@@ -115,7 +101,7 @@ class Sensitivity:
             return []
         studies, draws = self.table.study_numbers, 1 - np.eye(len(datasets))
         draws /= np.maximum(draws @ (studies[:, None] == studies), 1)
-        without = ranks.mean_ranks(self.merits, self.weights, draws)
+        without = self.board.ranks_in(draws)
         without[draws @ ~np.isnan(self.merits).all(axis=2) == 0] = np.nan
         return [self._by_mean_rank(name, row) for name, row in zip(datasets, without, strict=True)]
 
@@ -143,11 +129,11 @@ class Sensitivity:
         other, effect = None, "No run failed, so the other rule changes nothing."
         if failed:
             both = Sensitivity(replace(self.board, table=whole))
-            before, after = (
-                both._by_mean_rank(rule, both._ranked_alone(whole.merits(rule), self.weights))
+            before, other = (
+                both._by_mean_rank(rule, replace(both.board, rule=rule).mean_ranks)
                 for rule in (self.rule, other_rule)
             )
-            other, effect = after, _effect(failed, before, after)
+            effect = _effect(failed, before, other)
         statement = RULES[self.rule]
         if absent:
             statement += (

@@ -110,7 +110,7 @@ def friedman(board: Board) -> Friedman | None:
         return None
     methods, within = board.table.methods, ranks.ranks_within_datasets(board.merits)
     complete = np.where(np.isnan(within).any(axis=1, keepdims=True), np.nan, within)
-    blocks = ranks.weighted_mean(complete, board.weights[board.weights > 0])
+    blocks = ranks.weighted_mean(complete, board.counted_weights)
     has_all = ~np.isnan(blocks).any(axis=1)
     blocks = board.by_study(blocks)
     blocks = blocks[~np.isnan(blocks).any(axis=1)]

@@ -9,6 +9,7 @@ import numpy as np
 from sczoo.errors import SczooError
 from sczoo.ranking.board import Board
 from sczoo.ranking.findings import TRACKS, Standing, Track
+from sczoo.ranking.layout import PURITY
 from sczoo.ranking.score_table import ScoreTable, TooFewScoresError
 from sczoo.wording import listing
 from sczoo_datasets.errors import unknown_name
@@ -48,9 +49,10 @@ def contenders(table: ScoreTable) -> list[str]:
 
 
 def _has_result(board: Board) -> np.ndarray:
-    """Datasets x methods. Failing is no result for a score that the method never has."""
+    """Datasets x methods. A failure does not rank last by an embedding that was never seen."""
     merits = board.counted.merits("last")
-    is_blank = np.isnan(merits).any(axis=0) & ~np.isfinite(merits).any(axis=0)
+    is_optional = np.isin(board.counted.metrics, [PURITY, "mixing"])
+    is_blank = is_optional & ~np.isfinite(merits).any(axis=0)
     return (~np.isnan(merits) & ~is_blank).all(axis=2)
 
 
@@ -70,11 +72,12 @@ def _entered(board: Board, named: Sequence[str]) -> Board:
     skipped = _not_applicable(table)
     is_spared = (skipped.mean(axis=0) < FEW) | np.isin(table.methods, named)
     kept = ~skipped[:, is_spared].any(axis=1)
-    is_complete = np.atleast_1d(_has_result(board)[kept].all(axis=0) & kept.any())
+    has = _has_result(board)
+    is_complete = (has[kept].sum(axis=0) == kept.sum()) & kept.any()
     part = table.part(compress(table.datasets, kept), compress(table.methods, is_complete))
     if table.suite or (len(contenders(part)) > 1 and set(named) <= set(part.methods)):
         return replace(board, table=part)
-    return board
+    return replace(board, table=table.part(methods=compress(table.methods, has.any(axis=0))))
 
 
 def with_runs_that_count(board: Board) -> Board:
@@ -123,7 +126,9 @@ def left_out_notes(whole: Board, boards: Sequence[Board]) -> list[str]:
         )
     reasons: dict[str, list[str]] = {}
     for method, (has, skipped) in without_place(whole, boards).items():
-        if has == len(ranked):
+        if method in whole.table.no_embedding and PURITY in whole.counted.metrics:
+            reason, name = "neighbour purity, since they give no embedding", method
+        elif has == len(ranked):
             reason, name = "place, since no run of theirs counts", method
         elif has + skipped == len(ranked):
             reason, name = "place, since they do not apply everywhere", f"{method} (to {has})"
@@ -131,7 +136,7 @@ def left_out_notes(whole: Board, boards: Sequence[Board]) -> list[str]:
             reason = f"place, since they have been run on only some of the {len(ranked)} datasets"
             name = f"{method} (on {has})"
         else:
-            reason, name = "results on the suite yet" if whole.table.suite else "results", method
+            reason, name = "results on the suite yet" if whole.table.suite else "such score", method
         reasons.setdefault(reason, []).append(name)
     return notes + [
         f"These methods have no {reason}: {listing(names, ALL_NAMES)}."

@@ -25,7 +25,7 @@ from sczoo.runner.dispatch import Outcome, carry_out
 from sczoo.runner.planner import PREPARING
 from sczoo.runner.preparing import make_plan
 from sczoo.runner.request import PANEL, Request, select_methods
-from sczoo.wording import listing
+from sczoo.wording import counted, listing
 from sczoo_datasets import Dataset
 
 DEFAULT_OUT = Path("results/compare")
@@ -76,7 +76,7 @@ def compare(
 
     Args:
         method: `name` or `name@variant`.
-        suite: `quick`, `standard`, `batches` or `domains`.
+        suite: such as `quick`, `holdout`, `stress`, `scale`, `standard` or `batches`.
         k: rank it only among the methods that were `given` the number of types, or that `found` it.
             Default: among those that were told what it was.
         reference: a folder to use instead of the shipped reference.
@@ -99,6 +99,11 @@ def compare(
     outcome, own = _run(stored, chosen, Contender.of(found), request, progress)
     title = own["method"].iloc[0]
     rivals, notes = _without_itself(rivals, own)
+    if stored.runs(chosen)["seed"].max() >= request.seeds:
+        notes.append(
+            f"Rivals count with the same {counted(request.seeds, 'seed')}, so places may differ "
+            "from the leaderboard's, which has more."
+        )
     runs = pd.concat([rivals, own], ignore_index=True)
     return CompareOutcome(outcome, assess(title, runs, chosen, stored.pins(chosen), notes, k))
 
@@ -129,7 +134,8 @@ def _run(
 
     rows = pd.concat(SuiteRuns(suite, method, request, prepare, run).rows(suite.cases))
     if not outcomes:
-        raise SczooError(f"{method.title} applies to no dataset of {suite.name}.")
+        hint = "" if suite.batch else " If it needs a batch, use --suite batches."
+        raise SczooError(f"{method.title} applies to no dataset of {suite.name}.{hint}")
     runs = [made for outcome in outcomes for made in outcome.runs]
     failures = [failed for outcome in outcomes for failed in outcome.failures]
     # A method that is not told k has the same run under several cases.

@@ -107,8 +107,8 @@ def test_a_method_that_lacks_a_dataset_has_no_place_and_is_named():
     absent, begun = found.unranked
     assert (begun.test.datasets, begun.test.verdict, absent.test) == (8, "loses to", None)
     assert "incomplete for 2 more methods" in found.conclusion
-    assert "begun (on 8)" in found.notes[1]
-    assert "no results on the suite yet: absent" in found.notes[0]
+    assert "begun (on 8)" in found.notes[-1]
+    assert "no results on the suite yet: absent" in found.notes[-2]
 
 
 def test_a_dataset_to_which_the_method_does_not_apply_is_left_out_for_all_and_named():
