@@ -94,12 +94,11 @@ class SuiteFindings:
         parts = [f"### On `{self.suite.name}`\n"]
         if self.suite.caveat:
             parts.append(_wrapped(self.suite.caveat))
-        if card := suite_card(self.runs, self.suite):
-            parts.append(_grid(scorecard_table("", card)))
-            if absent := [
-                name for name in self.suite.methods if name not in set(self.runs["method"])
-            ]:
-                parts.append(_wrapped(f"Not run yet: {_names(absent)}."))
+        if self.suite.time_limit or any(case.question for case in self.suite.cases):
+            if card := suite_card(self.runs, self.suite):
+                parts.append(_grid(scorecard_table("", card)))
+            if absent := [m for m in self.suite.methods if m not in {row.method for row in card}]:
+                parts.append(_wrapped(f"These methods have no result yet: {_names(absent)}."))
             return "\n".join(parts)
         shown = {PURITY: [PURITY], "ARI": ["ari", "nmi", *["mixing"] * self.suite.mixing]}
         for score, columns in shown.items():
@@ -115,20 +114,24 @@ class SuiteFindings:
         return "\n".join(parts)
 
     def advice(self, score: str, track: Track | None = None) -> str:
-        """What the tests say of the best method that was not designed on these labels."""
+        """What the tests say of the best method, among those not designed on these labels."""
         board = next((one for one in self.boards[score] if one.track in (track, None)), None)
         rivals = [
             entrant
             for entrant in (entrants([board], self.table, self.runs) if board else [])
-            if not entrant.control and (track is None or entrant.given_k == (track == "given"))
+            if not (entrant.control or entrant.designed)
+            and (track is None or entrant.given_k == (track == "given"))
         ]
-        fair = [entrant for entrant in rivals if not entrant.designed]
-        if board is None or len(rivals) < 2 or not fair:
+        if board is None or len(rivals) < 2:
             return f"Too few methods have been run on all of `{self.suite.name}` to say."
-        best, losers = fair[0], {loser for _, loser in board.wins}
+        best, wins = (
+            rivals[0],
+            {pair for pair in board.wins if board.table.designed.isdisjoint(pair)},
+        )
+        losers = {loser for _, loser in wins}
         basis = f"By {score.replace('_', ' ')} on the {board.n_studies} studies"
         basis += f" of `{self.suite.name}`, `{best.method}`"
-        won = [test for test in board.tests(best.method) if (best.method, test.rival) in board.wins]
+        won = [test for test in board.tests(best.method) if (best.method, test.rival) in wins]
         if won:
             text = (
                 f"{basis} beats {len(won)} of its {len(rivals) - 1} rivals: "
@@ -137,7 +140,7 @@ class SuiteFindings:
             )
         else:
             text = f"{basis} ranks best, but beats none of its {len(rivals) - 1} rivals."
-        if unbeaten := [entrant for entrant in fair if entrant.method not in losers]:
+        if unbeaten := [entrant for entrant in rivals if entrant.method not in losers]:
             cheapest = min(unbeaten, key=lambda entrant: entrant.cpu_seconds)
             text += (
                 f" Of the {len(unbeaten)} that lose to none, the cheapest is `{cheapest.method}`, "
@@ -260,7 +263,7 @@ class ReferenceFindings:
         absent = set(self.main.suite.methods) - {row.method for row in self.card}
         if not lacking and not absent:
             return ""
-        more = f", as are all of {counted(len(absent), 'further method')}" if absent else ""
+        more = f", and it lacks {counted(len(absent), 'method')} altogether" if absent else ""
         return (
             f"The runs are not complete: {lacking} of the scorecard's "
             f"{len(states) - states.count('does not apply')} results are still to be made{more}."
@@ -284,12 +287,16 @@ class ReferenceFindings:
         for score in (PURITY, "ARI"):
             if powers := [board.power() for board in main.boards[score]]:
                 apart, pairs = sum(p.told_apart for p in powers), sum(p.pairs for p in powers)
-                told.append(f"{apart} of {pairs} pairs of methods by {score.replace('_', ' ')}")
+                count = sum(len(contenders(board.table)) for board in main.boards[score])
+                told.append(
+                    f"{score.replace('_', ' ')} tells {apart} of {pairs} pairs apart among "
+                    f"{count} methods"
+                )
         kept = [one for s in (PURITY, "ARI") for b in main.boards[s] for one in self._directions(b)]
         sentences = [
             f"Every method ran with its defaults on up to {len(main.suite.datasets)} labelled "
             "datasets, and is tested only against methods that were told the same things.",
-            f"The tests tell apart {', and '.join(told)}." if told else "",
+            f"There, {', and '.join(told)}." if told else "",
             f"On other studies, {sum(kept)} of the {len(kept)} verdicts that could be checked keep "
             "their direction."
             if kept

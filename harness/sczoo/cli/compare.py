@@ -13,7 +13,8 @@ from sczoo.cli._options import params_option, placement_options, run_option, run
     metavar="NAME",
     default="quick",
     show_default=True,
-    help="The datasets: quick (20 small ones), standard (38), batches (12) or domains (3).",
+    help="The datasets: quick (20 small ones), holdout (18 others), stress, scale, standard (38), "
+    "batches (12), domains (3) or tissues (5).",
 )
 @click.option(
     "--k",

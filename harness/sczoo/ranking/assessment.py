@@ -47,17 +47,16 @@ def assess(
         caveats.append("No rival has a neighbour purity on every dataset yet.")
     else:
         purity = _placing(method, by_purity, embedded, table, runs)
+    card, ranked = suite_card(runs, suite), Board(table.part(board.table.datasets))
     return MethodComparison(
         **dict(placing),
         suite=suite.name,
         neighbour_purity=purity,
         unranked=_unranked(method, whole, boards),
         worst_first=_worst_first(board, own),
-        parts=suite_parts(
-            Board(table.part(board.table.datasets)), board.track, suite, pins, method
-        ),
+        parts=[] if card else suite_parts(ranked, board.track, suite, pins, method),
         notes=[*table.notes, *notes, *caveats, *left_out_notes(whole, boards)],
-        scorecard=suite_card(runs, suite),
+        scorecard=card,
         shows_mixing=suite.mixing,
     )
 

@@ -43,9 +43,11 @@ def leaderboard_card(reference: ReferenceResults) -> list[CardRow]:
 
 
 def suite_card(runs: pd.DataFrame, suite: Suite) -> list[CardRow]:
-    """Empty unless the suite tests stress or scale."""
-    columns = _columns(runs, suite)
-    return _rows(columns, runs, sorted(set(runs["method"]))) if columns else []
+    """The methods that have a result on a question of stress or scale, if the suite asks any."""
+    rows = _rows(_columns(runs, suite), runs, sorted(set(runs["method"])))
+    return [
+        row for row in rows if {m.state for m in row.marks.values()} - {PENDING.state, NONE.state}
+    ]
 
 
 def _columns(runs: pd.DataFrame, suite: Suite) -> Columns:

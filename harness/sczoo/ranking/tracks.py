@@ -24,24 +24,22 @@ def tracks(whole: Board, k: Track | None = None, named: Sequence[str] = ()) -> l
 
     There is one for all where k does not bear on the score, or a track would have one contender.
     """
-    table = whole.table
     if k not in (None, *TRACKS):
         raise SczooError(unknown_name("choice of k", str(k), TRACKS))
+    table = _entered(whole, named)
 
-    def board(track: Track) -> Board:
+    def board(track: Track, guests: Sequence[str] = ()) -> Board:
         members = [m for m in table.methods if (m in table.given_k) == (track == "given")]
-        asked = [m for m in named if k or m in members]
-        part = table.part(methods=[*members, *table.controls, *asked])
-        return _entered(replace(whole, table=part, track=track), asked)
+        part = table.part(methods=[*members, *table.controls, *guests])
+        return replace(whole, table=part, track=track)
 
     if k:
-        return [board(k)]
-    are_given = {method in table.given_k for method in named}
-    if whole.depends_on_k and table.given_k and len(are_given) < 2:
-        both = [board("found"), board("given")]
-        if all(len(contenders(one.table)) > 1 for one in both):
-            return both[::-1] if True in are_given else both
-    return [_entered(whole, named)]
+        return [board(k, named)]
+    both, are_given = [board("found"), board("given")], {m in table.given_k for m in named}
+    are_contests = all(len(contenders(one.table)) > 1 for one in both)
+    if whole.depends_on_k and are_contests and len(are_given) < 2:
+        return both[::-1] if True in are_given else both
+    return [replace(whole, table=table)]
 
 
 def contenders(table: ScoreTable) -> list[str]:
@@ -61,14 +59,14 @@ def _not_applicable(table: ScoreTable) -> np.ndarray:
     return np.array(pairs, dtype=bool).reshape(table.scores.shape[:2])
 
 
-def _entered(board: Board, named: Sequence[str]) -> Board:
+def _entered(board: Board, named: Sequence[str]) -> ScoreTable:
     """In sczoo's own scores, only a method with a result on every dataset has a place.
 
     One that is `named`, or applies to most datasets, keeps its place at the cost of the others.
     """
     table = board.table
     if not table.is_own:
-        return board
+        return table
     skipped = _not_applicable(table)
     is_spared = (skipped.mean(axis=0) < FEW) | np.isin(table.methods, named)
     kept = ~skipped[:, is_spared].any(axis=1)
@@ -76,8 +74,8 @@ def _entered(board: Board, named: Sequence[str]) -> Board:
     is_complete = (has[kept].sum(axis=0) == kept.sum()) & kept.any()
     part = table.part(compress(table.datasets, kept), compress(table.methods, is_complete))
     if table.suite or (len(contenders(part)) > 1 and set(named) <= set(part.methods)):
-        return replace(board, table=part)
-    return replace(board, table=table.part(methods=compress(table.methods, has.any(axis=0))))
+        return part
+    return table.part(methods=compress(table.methods, has.any(axis=0)))
 
 
 def with_runs_that_count(board: Board) -> Board:
@@ -119,15 +117,15 @@ def without_place(whole: Board, boards: Sequence[Board]) -> dict[str, tuple[int,
 def left_out_notes(whole: Board, boards: Sequence[Board]) -> list[str]:
     """Which datasets and methods are not ranked, and why."""
     ranked, notes = boards[0].table.datasets, []
-    everywhere = set.intersection(*(set(board.table.datasets) for board in boards))
-    if gone := [name for name in whole.table.datasets if name not in everywhere]:
+    if gone := [name for name in whole.table.datasets if name not in ranked]:
         notes.append(
             f"Left out, since some methods do not apply or none finished: {listing(gone)}."
         )
+    result = "neighbour purity" if PURITY in whole.counted.metrics else "results"
     reasons: dict[str, list[str]] = {}
     for method, (has, skipped) in without_place(whole, boards).items():
-        if method in whole.table.no_embedding and PURITY in whole.counted.metrics:
-            reason, name = "neighbour purity, since they give no embedding", method
+        if method in whole.table.no_embedding and result != "results":
+            reason, name = f"{result}, since they give no embedding", method
         elif has == len(ranked):
             reason, name = "place, since no run of theirs counts", method
         elif has + skipped == len(ranked):
@@ -136,7 +134,7 @@ def left_out_notes(whole: Board, boards: Sequence[Board]) -> list[str]:
             reason = f"place, since they have been run on only some of the {len(ranked)} datasets"
             name = f"{method} (on {has})"
         else:
-            reason, name = "results on the suite yet" if whole.table.suite else "such score", method
+            reason, name = f"{result} on the suite yet" if whole.table.suite else result, method
         reasons.setdefault(reason, []).append(name)
     return notes + [
         f"These methods have no {reason}: {listing(names, ALL_NAMES)}."

@@ -94,9 +94,9 @@ def test_the_advice_rests_on_tests_and_passes_over_a_method_that_was_designed_on
     reference,
 ):
     advice = " ".join(ReferenceFindings(reference).passages()["advice"].split())
-    assert "`cheap` beats 1 of its 3 rivals: `poor` (corrected p at most 5.7e-06)" in advice
+    assert "`cheap` beats 1 of its 2 rivals: `poor` (corrected p at most 5.7e-06)" in advice
     assert "the cheapest is `cheap`, at 2.0 CPU seconds" in advice
-    assert "By neighbour purity on the 20 studies of `quick`, `told` beats 3 of its 4" in advice
+    assert "By neighbour purity on the 20 studies of `quick`, `told` beats 3 of its 3" in advice
     assert "`tuned`" not in advice
 
 
