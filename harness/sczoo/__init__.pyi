@@ -5,9 +5,9 @@ from .clusters.advice import Recommendation as Recommendation
 from .clusters.advising import RecommendOutcome as RecommendOutcome
 from .clusters.advising import recommend as recommend
 from .clusters.names import NameOptions as NameOptions
-from .clusters.sweep.criteria import MarkerOptions as MarkerOptions
 from .clusters.sweep.fronts import Sweep as Sweep
 from .clusters.sweep.measuring import measure_runs as measure_runs
+from .clusters.sweep.options import MarkerOptions as MarkerOptions
 from .clusters.sweep.reassignment import reassign_runs as reassign_runs
 from .clusters.sweep.sweeping import SweepOutcome as SweepOutcome
 from .clusters.sweep.sweeping import run_sweep as run_sweep

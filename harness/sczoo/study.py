@@ -11,6 +11,7 @@ from pydantic import (
     ValidationError,
 )
 
+from sczoo.clusters.sweep.options import NO_GENE_SETS, MarkerOptions
 from sczoo.errors import SczooError, describe_invalid
 from sczoo.progress import Progress
 from sczoo.records import CONSENSUS
@@ -120,30 +121,26 @@ class Study:
                 shown.
             overrides: fields of `Request`, which replace the file's values.
         """
-        request, sweep = self._request(overrides), self._file.sweep
-        if sweep is None:
-            raise SczooError(f"{self.path} has no [sweep].")
-
-        from sczoo.clusters.sweep.criteria import MarkerOptions
         from sczoo.clusters.sweep.sweeping import run_sweep
 
-        sets = sweep.gene_sets
-        options = MarkerOptions(
-            markers=sweep.markers,
-            gene_sets=self._beside(sets) if sets and sets.casefold() != "none" else sets,
-            orthologues=self._beside(sweep.orthologues) if sweep.orthologues else None,
-        )
-        return run_sweep(request, sweep.grid, options, progress)
+        options, grid = self._marker_options(), self._file.sweep.grid if self._file.sweep else None
+        return run_sweep(self._request(overrides), grid, options, progress)
 
     def other_downloads(self) -> list[str]:
         """What the study would download besides datasets and weights."""
-        if self._file.sweep is None or self._file.sweep.gene_sets:
-            return []
+        from sczoo.clusters.sweep.criteria import downloads_for
 
-        from sczoo.clusters.sweep.gene_sets import HALLMARK
-        from sczoo.runner.downloads import describe_download
+        return [] if self._file.sweep is None else downloads_for(self._marker_options())
 
-        return describe_download("the gene sets", [HALLMARK])
+    def _marker_options(self) -> MarkerOptions:
+        if (sweep := self._file.sweep) is None:
+            raise SczooError(f"{self.path} has no [sweep].")
+        sets = sweep.gene_sets
+        return MarkerOptions(
+            markers=sweep.markers,
+            gene_sets=self._beside(sets) if sets and sets.casefold() != NO_GENE_SETS else sets,
+            orthologues=self._beside(sweep.orthologues) if sweep.orthologues else None,
+        )
 
     def _beside(self, name: str) -> Path:
         return self.path.parent / Path(name).expanduser()

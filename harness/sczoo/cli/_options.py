@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
+from sczoo.clusters.sweep.options import MarkerOptions
 from sczoo.parsing import split_commas
 from sczoo.runner.options import RequestOptions
 from sczoo_datasets.declaring import Options
@@ -74,7 +75,7 @@ def seeds_option(default: int, meaning: str) -> Callable[[Command], Command]:
     return run_option("seeds", default=default, help=meaning)
 
 
-def parse_params(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+def _parse_params(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
             raise click.BadParameter(f"'{pair}' must be NAME=VALUE or METHOD.NAME=VALUE.")
@@ -98,10 +99,11 @@ params_option = click.option(
     "params",
     metavar="[METHOD.]NAME=VALUE",
     multiple=True,
-    callback=parse_params,
+    callback=_parse_params,
     help="Change a parameter. Repeat it for more.",
 )
 data_options = all_options(DataOptions, "data_options")
+marker_options = all_options(MarkerOptions, "marker_options")
 _PLACEMENT = [
     *("weights", "runtime", "executor", "partition", "account", "jobs"),
     *("device", "gpus", "runs_per_gpu", "timeout", "memory", "retry"),

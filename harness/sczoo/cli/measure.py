@@ -1,19 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from sczoo.cli._marker_options import marker_options
-from sczoo.cli._options import out_option
-
-if TYPE_CHECKING:
-    from sczoo import MarkerOptions
+from sczoo.cli._options import marker_options, out_option
+from sczoo.clusters.sweep.options import MarkerOptions
 
 
 @click.command("measure")
 @marker_options
 @out_option
-def command(marker_options: "MarkerOptions", out: Path) -> None:
+def command(marker_options: MarkerOptions, out: Path) -> None:
     """Judge the stored runs of any method without labels: silhouette, CMC, MER and more."""
     from sczoo import Results, measure_runs
     from sczoo.cli._progress import TerminalProgress

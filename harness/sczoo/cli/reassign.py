@@ -1,14 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from sczoo.cli._marker_options import marker_options
-from sczoo.cli._options import out_option
+from sczoo.cli._options import marker_options, out_option
+from sczoo.clusters.sweep.options import MarkerOptions
 from sczoo.parsing import split_methods
-
-if TYPE_CHECKING:
-    from sczoo import MarkerOptions
 
 
 @click.command("reassign")
@@ -23,7 +19,7 @@ if TYPE_CHECKING:
 @marker_options
 @out_option
 def command(
-    methods: tuple[str, ...], threshold: float, marker_options: "MarkerOptions", out: Path
+    methods: tuple[str, ...], threshold: float, marker_options: MarkerOptions, out: Path
 ) -> None:
     """Move cells to the cluster whose markers they express most, as new runs named METHOD+mer."""
     from sczoo import Results, reassign_runs

@@ -1,21 +1,19 @@
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from sczoo.cli._marker_options import marker_options
 from sczoo.cli._options import (
     data_options,
     execution_options,
-    parse_params,
+    marker_options,
+    params_option,
     run_option,
     seeds_option,
     wait_option,
 )
+from sczoo.clusters.sweep.options import MarkerOptions
 from sczoo.parsing import split_commas
-
-if TYPE_CHECKING:
-    from sczoo import MarkerOptions
 
 
 def _parse_grid(
@@ -46,14 +44,7 @@ def _parse_grid(
     callback=_parse_grid,
     help="One axis; repeat it for more. Default: 8 dimensions x 11 resolutions.",
 )
-@click.option(
-    "--param",
-    "params",
-    metavar="[METHOD.]NAME=VALUE",
-    multiple=True,
-    callback=parse_params,
-    help="Hold a parameter at one value. Repeat it for more.",
-)
+@params_option
 @click.option("--dry-run", is_flag=True, help="Only list what would be downloaded, built and run.")
 @marker_options
 @data_options
@@ -64,7 +55,7 @@ def _parse_grid(
 def command(
     methods: str | None,
     grid: dict[str, list[str]] | None,
-    marker_options: "MarkerOptions",
+    marker_options: MarkerOptions,
     *,
     dry_run: bool,
     **options: Any,
@@ -81,6 +72,7 @@ def command(
     request = Request(methods=split_commas(methods) or default_methods(), **options)
     if dry_run:
         from sczoo.cli._preview import print_preview
+        from sczoo.clusters.sweep.criteria import downloads_for
         from sczoo.runner.dry_run import preview
 
         choices = expand_grid(request.methods, grid, request.methods_dirs, fixed=request.params)
@@ -89,7 +81,7 @@ def command(
             for line in left_out:
                 progress.note(line)
             found = preview(replace(request, methods=choices), progress)
-        print_preview(found, marker_options.downloads())
+        print_preview(found, downloads_for(marker_options))
         return
     with TerminalProgress() as progress:
         swept = run_sweep(request, grid, marker_options, progress)

@@ -39,7 +39,7 @@ class Outcome:
         return Outcome(results, [*self.runs, *derived], self.failures)
 
 
-def carry_out(plan: Plan, progress: Progress, *, max_jobs: int | None = None) -> Outcome:
+def carry_out(plan: Plan, progress: Progress) -> Outcome:
     clean_up_after_killed(plan.store, plan.runtime)
     for folder, damage in plan.damaged.items():
         set_aside(plan.store, folder, damage, progress)

@@ -1,15 +1,12 @@
 """What a dataset's clusters are judged by, kept in the results folder with what was swept."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
 from pydantic import BaseModel
 
-from sczoo.clusters.sweep.gene_sets import HALLMARK, match_gene_sets, read_gmt, read_orthologues
-from sczoo.errors import SczooError
+from sczoo.clusters.sweep.gene_sets import HALLMARK, match_gene_sets, read_gmt
+from sczoo.clusters.sweep.options import MarkerOptions
 from sczoo.hashing import hash_json
 from sczoo.records import FORMAT, Series
 from sczoo.results.runs import StoredDataset
@@ -21,7 +18,6 @@ from sczoo_datasets.errors import DatasetError
 
 MARKERS = 5
 FEWEST_MATCHED_GENES = 20
-NO_GENE_SETS = "none"
 
 
 class Criteria(BaseModel, frozen=True):
@@ -41,65 +37,38 @@ class SweepRecord(BaseModel):
     series: list[tuple[str, str]] = []
 
 
-@dataclass(frozen=True, kw_only=True)
-class MarkerOptions:
-    """How markers are chosen and tested. Files are read, and so checked, at once.
+def downloads_for(options: MarkerOptions) -> list[str]:
+    """What would have to be downloaded, for a dry run."""
+    return [] if options.gene_sets else describe_download("the gene sets", [HALLMARK])
 
-    Attributes:
-        markers: genes for each cluster; 5 by default.
-        gene_sets: a GMT file, or `none`; MSigDB Hallmark by default.
-        orthologues: a table that pairs the data's genes with those of the gene sets.
-    """
 
-    markers: int | None = None
-    gene_sets: str | Path | None = None
-    orthologues: str | Path | None = None
+def criteria_for(options: MarkerOptions, dataset: StoredDataset) -> Criteria:
+    gene_sets, note = _match(options, dataset)
+    return Criteria(markers=options.markers or MARKERS, gene_sets=gene_sets, note=note)
 
-    def __post_init__(self) -> None:
-        if self.markers is not None and self.markers < 1:
-            raise SczooError(f"markers must be above 0, not {self.markers}.")
-        _ = self._own_sets, self._orthologues
 
-    @cached_property
-    def _own_sets(self) -> dict[str, list[str]] | None:
-        if self.gene_sets is None or str(self.gene_sets).casefold() == NO_GENE_SETS:
-            return None
-        return read_gmt(Path(self.gene_sets).expanduser())
-
-    @cached_property
-    def _orthologues(self) -> pd.DataFrame | None:
-        return read_orthologues(Path(self.orthologues).expanduser()) if self.orthologues else None
-
-    def downloads(self) -> list[str]:
-        """What would have to be downloaded, for a dry run."""
-        return [] if self.gene_sets else describe_download("the gene sets", [HALLMARK])
-
-    def criteria_for(self, dataset: StoredDataset) -> Criteria:
-        gene_sets, note = self._match(dataset)
-        return Criteria(markers=self.markers or MARKERS, gene_sets=gene_sets, note=note)
-
-    def _match(self, dataset: StoredDataset) -> tuple[dict[str, list[int]], str]:
-        if self.gene_sets is not None and self._own_sets is None:
-            return {}, "No enrichment: no gene sets were given."
-        if not dataset.record.has_gene_names:
-            return {}, "No enrichment: the data has no gene names."
-        try:
-            named = self._own_sets or read_gmt(obtain(HALLMARK))
-        except DatasetError as error:
-            return {}, f"No enrichment: give --gene-sets FILE. {error}"
-        gene_sets = match_gene_sets(named, dataset.genes(), self._orthologues)
-        matched, n_genes = len(set().union(*gene_sets.values())), dataset.record.n_genes
-        source = Path(self.gene_sets).name if self.gene_sets else "MSigDB Hallmark 7.0 (human)"
-        note = (
-            f"{matched:,} of {n_genes:,} genes ({matched / n_genes:.0%}) are in "
-            f"{len(gene_sets):,} of the {len(named):,} sets of {source}, matched by "
-            f"{'orthologue, or else by ' if self.orthologues else ''}name in any letter case."
-        )
-        if dataset.record.species not in (None, "human") and not self.orthologues:
-            note += " A renamed orthologue is found only with --orthologues FILE."
-        if matched < FEWEST_MATCHED_GENES:
-            return {}, f"No enrichment, which needs {FEWEST_MATCHED_GENES} matched genes: {note}"
-        return gene_sets, note
+def _match(options: MarkerOptions, dataset: StoredDataset) -> tuple[dict[str, list[int]], str]:
+    if options.gene_sets is not None and options.own_sets is None:
+        return {}, "No enrichment: no gene sets were given."
+    if not dataset.record.has_gene_names:
+        return {}, "No enrichment: the data has no gene names."
+    try:
+        named = options.own_sets or read_gmt(obtain(HALLMARK))
+    except DatasetError as error:
+        return {}, f"No enrichment: give --gene-sets FILE. {error}"
+    gene_sets = match_gene_sets(named, dataset.genes(), options.pairs)
+    matched, n_genes = len(set().union(*gene_sets.values())), dataset.record.n_genes
+    source = Path(options.gene_sets).name if options.gene_sets else "MSigDB Hallmark 7.0 (human)"
+    note = (
+        f"{matched:,} of {n_genes:,} genes ({matched / n_genes:.0%}) are in "
+        f"{len(gene_sets):,} of the {len(named):,} sets of {source}, matched by "
+        f"{'orthologue, or else by ' if options.orthologues else ''}name in any letter case."
+    )
+    if dataset.record.species not in (None, "human") and not options.orthologues:
+        note += " A renamed orthologue is found only with --orthologues FILE."
+    if matched < FEWEST_MATCHED_GENES:
+        return {}, f"No enrichment, which needs {FEWEST_MATCHED_GENES} matched genes: {note}"
+    return gene_sets, note
 
 
 def _record_file(dataset: StoredDataset) -> Path:
@@ -130,6 +99,6 @@ def current_criteria(dataset: StoredDataset, options: MarkerOptions | None = Non
     """The criteria last used on the dataset, with whatever `options` changes; they are stored."""
     options, earlier = options or MarkerOptions(), read_sweep_record(dataset)
     keeps_sets = earlier and not (options.gene_sets or options.orthologues)
-    criteria = earlier.criteria if earlier and keeps_sets else options.criteria_for(dataset)
+    criteria = earlier.criteria if earlier and keeps_sets else criteria_for(options, dataset)
     markers = options.markers or (earlier.criteria.markers if earlier else MARKERS)
     return store_criteria(dataset, criteria.model_copy(update={"markers": markers})).criteria

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from sczoo.clusters.sweep.criteria import MARKERS, MarkerOptions, current_criteria
+from sczoo.clusters.sweep.criteria import MARKERS, current_criteria
 from sczoo.clusters.sweep.measuring import FIXED_MARKERS, Measurer
+from sczoo.clusters.sweep.options import MarkerOptions
 from sczoo.errors import SczooError
 from sczoo.progress import Progress
 from sczoo.results.derived import store_derived

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from sczoo.clusters.sweep.criteria import MarkerOptions, store_criteria
+from sczoo.clusters.sweep.criteria import criteria_for, store_criteria
 from sczoo.clusters.sweep.fronts import Sweep, as_text, load_sweep
 from sczoo.clusters.sweep.grid import SWITCH, Grid, axes_left_out, expand_grid
+from sczoo.clusters.sweep.options import MarkerOptions
 from sczoo.clusters.sweep.reassignment import compare, store_reassignment
 from sczoo.errors import SczooError
 from sczoo.progress import Progress
@@ -83,7 +84,7 @@ def _title_by_values(plan: Plan) -> None:
 
 def _record(runs: list[Run], options: MarkerOptions, progress: Progress) -> None:
     for name, dataset in {run.dataset.name: run.dataset for run in runs}.items():
-        criteria = options.criteria_for(dataset)
+        criteria = criteria_for(options, dataset)
         progress.note(f"{name}: {criteria.note}")
         store_criteria(dataset, criteria, [run.series for run in runs if run.dataset.name == name])
 
