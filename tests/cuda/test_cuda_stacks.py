@@ -8,6 +8,7 @@ import docker
 import pytest
 
 from sczoo.methods.build_context import find_stack
+from sczoo.progress import Progress
 from sczoo.runtimes.images import build_image
 
 pytestmark = pytest.mark.docker
@@ -18,7 +19,7 @@ FIRST_DRIVER = {"8.3": 545, "8.4": 550, "8.5": 555, "8.7": 570, "8.8": 575}
 
 def in_stack(name, script):
     client = docker.from_env(timeout=600)
-    image = build_image(client, find_stack(name, device="gpu"), lambda _: None)
+    image = build_image(client, find_stack(name, device="gpu"), Progress())
     assert not any("ca-bundle" in layer["CreatedBy"] for layer in client.api.history(image))
     command = ["python", "-c", f"import os; assert not os.path.exists('/build')\n{script}"]
     return client.containers.run(image, command, network_mode="none", remove=True).decode()

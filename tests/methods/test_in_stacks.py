@@ -14,6 +14,7 @@ from uv import find_uv_bin
 
 from sczoo.hashing import hash_json
 from sczoo.methods.build_context import find_stack
+from sczoo.progress import Progress
 from sczoo.runtimes.images import build_image
 from sczoo_datasets.locations import cache_home
 from support import REPOSITORY
@@ -32,7 +33,7 @@ PARTS = {
 
 
 def run_in(stack, command, mounts=None, variables=None):
-    image = build_image(docker.from_env(), find_stack(stack), lambda _: None)
+    image = build_image(docker.from_env(), find_stack(stack), Progress())
     options = ["--rm", "--network=none", "--workdir=/repository"]
     for target, source in {"/repository": REPOSITORY, **(mounts or {})}.items():
         options.append(f"--volume={source}:{target}:ro")

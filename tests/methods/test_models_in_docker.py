@@ -34,7 +34,7 @@ def write_random_weights(method, folder, symbols, size="real"):
         f"--volume={REPOSITORY}/tests/methods/in_stack:/tests:ro",
     ]
     script = ["python", "/tests/foundation_weights.py", method, "/out", size, "/out/symbols.txt"]
-    image = build_image(client, find_stack("torch"), lambda _: None)
+    image = build_image(client, find_stack("torch"), Progress())
     subprocess.run(["docker", "run", *options, image, *script], check=True)
 
 

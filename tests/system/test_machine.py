@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from sczoo.methods.build_context import find_stack
+from sczoo.progress import Progress
 from sczoo.runtimes.images import build_image
 from support import sczoo
 
@@ -59,7 +60,7 @@ def test_help_imports_nothing_heavy():
 )
 def test_a_cpu_build_holds_neither_cuda_nor_the_hosts_certificates(stack, question):
     client = docker.from_env(timeout=600)
-    image = build_image(client, find_stack(stack), lambda _: None)
+    image = build_image(client, find_stack(stack), Progress())
     script = f"import os; assert not os.path.exists('/build'); {question}"
 
     client.containers.run(image, ["python", "-c", script], network_mode="none", remove=True)

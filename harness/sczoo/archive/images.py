@@ -13,10 +13,11 @@ from sczoo.records import Attempt
 from sczoo.results.archive_manifest import COPY_BYTES, IMAGES, SavedImage
 from sczoo.results.store import Store
 from sczoo.runtimes.base import engine_is_installed
-from sczoo.runtimes.engine_traits import EngineTraits
+from sczoo.runtimes.engine_traits import EngineTraits, inspect_image
 from sczoo.runtimes.registry import BASE_LABEL
 from sczoo.runtimes.saved import describe_image, docker_pipe, load_manifest
 from sczoo.runtimes.sif import sif_file
+from sczoo.runtimes.steps import Activity
 
 if TYPE_CHECKING:
     from sczoo.runtimes.docker import DockerRuntime
@@ -55,7 +56,7 @@ def pack_images(packer: Packer, store: Store, attempts: list[Attempt]) -> None:
             # An image of a source that had hidden files holds them too.
             is_of_source = used.get("tag") in [source.tag for source in method.source.lineage()]
             sif = _as_sif(used) if is_of_source else None
-            if sif and not (engine and _inspect(engine, sif.id)):
+            if sif and not (engine and inspect_image(engine.client, sif.id)):
                 sifs[used["tag"]] = sif
             elif engine:
                 in_engine = _find_in_engine(packer, engine, method, used) | in_engine
@@ -80,27 +81,18 @@ def _as_sif(used: dict[str, Any]) -> SavedImage | None:
     return image if sif_file(image).exists() else None
 
 
-def _inspect(engine: "DockerRuntime", reference: str) -> dict[str, Any] | None:
-    from docker.errors import NotFound
-
-    try:
-        return engine.client.api.inspect_image(reference)
-    except NotFound:
-        return None
-
-
 def _find_in_engine(
     packer: Packer, engine: "DockerRuntime", method: Method, used: dict[str, Any]
 ) -> dict[str, dict[str, Any]]:
     """The method's image, and the stacks beneath it, which add no layer of their own."""
     source = method.source
-    top = _inspect(engine, used["id"]) if used.get("tag") == source.tag else None
+    top = inspect_image(engine.client, used["id"]) if used.get("tag") == source.tag else None
     if top is None:
-        built = engine.provide(source, lambda line: packer.progress.working(PACKING, line))
+        built = engine.provide(source, Activity(PACKING, packer.progress))
         top = engine.client.api.inspect_image(built["id"])
     found = {source.tag: top}
     for stack in source.lineage()[:-1]:
-        beneath = _inspect(engine, stack.tag)
+        beneath = inspect_image(engine.client, stack.tag)
         layers = beneath["RootFS"]["Layers"] if beneath else None
         if beneath and layers and top["RootFS"]["Layers"][: len(layers)] == layers:
             found[stack.tag] = beneath

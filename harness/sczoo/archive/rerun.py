@@ -26,6 +26,7 @@ from sczoo.runner.placement import Placement
 from sczoo.runner.plan import Job, Plan, Wanted
 from sczoo.runner.preparing import consult_slurm
 from sczoo.runtimes import default_runtime
+from sczoo.runtimes.steps import Activity
 from sczoo.spreadsheets import write_csv
 from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, scratch_folder, write_text
 
@@ -214,14 +215,11 @@ def _find_weights(plan: Plan, archive: Archive, method: Method, old: Attempt) ->
         return cached
     lacking = f"The archive lacks the weights of {method.name}."
     try:
-        found = spec and resolve_weights(
-            method.name,
-            spec,
-            plan.options.weights,
-            old.recipe.params,
-            download=True,
-            on_line=plan.placement.progress.note,
-        )
+        with Activity(f"Finding the weights of {method.name}", plan.placement.progress) as activity:
+            given, params = plan.options.weights, old.recipe.params
+            found = spec and resolve_weights(
+                method.name, spec, given, params, download=True, progress=activity
+            )
     except SczooError as error:
         raise UnavailableError(f"{lacking} {error}") from error
     if not found or found.content_hash != wanted:

@@ -8,6 +8,7 @@ from sczoo.checks.findings import Check
 from sczoo.errors import SczooError
 from sczoo.hardware import Gpu, visible_gpus
 from sczoo.methods.build_context import find_stack, stack_names
+from sczoo.progress import Progress
 from sczoo.runtimes import open_runtime
 from sczoo.runtimes.base import Runtime, podman_advice
 from sczoo.runtimes.docker import DockerRuntime
@@ -119,7 +120,7 @@ def check_card(runtime: Runtime, gpu: Gpu) -> Check:
     title = f"GPU {gpu.index}: {gpu.name}, driver {gpu.driver}."
     stacks = [find_stack(name, device="gpu") for name in stack_names()]
     reasons = [why_stack_rules_out(stack, gpu) for stack in stacks if stack.facts.gpu]
-    if not all(reasons) and (problem := runtime.why_no_gpu(gpu, lambda _: None)):
+    if not all(reasons) and (problem := runtime.why_no_gpu(gpu, Progress())):
         return Check(passed=False, message=f"{title} {problem}")
     if any(reasons):
         lines = [title, *filter(None, reasons), "Those methods will use another GPU, or the CPU."]

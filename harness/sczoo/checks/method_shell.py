@@ -2,13 +2,12 @@
 
 import contextlib
 import shlex
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from sczoo.checks.shell_folders import RUNTIME_FILE, shell_folder
 from sczoo.errors import SczooError
 from sczoo.progress import Progress
 from sczoo.results.failures import build_error
@@ -18,7 +17,6 @@ from sczoo.runner.pool import build_all
 from sczoo.runner.preparing import make_plan
 from sczoo.runner.request import Request
 from sczoo.runtimes.base import Launch, Runtime
-from sczoo_datasets.locations import cache_home
 
 SHELL = [
     "sh",
@@ -56,9 +54,8 @@ def method_shell(
     **options: Any,
 ) -> Iterator[MethodShell]:
     """`options` are fields of `Request`."""
-    cache_home().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="shell-", dir=cache_home()) as out:
-        request = Request(methods=[method], data=[data], seeds=seed + 1, out=Path(out), **options)
+    with shell_folder() as out:
+        request = Request(methods=[method], data=[data], seeds=seed + 1, out=out, **options)
         plan = make_plan(request, progress)
         series, *others = plan.series
         if others:
@@ -69,6 +66,7 @@ def method_shell(
         if not (image := build_all(plan, progress).get(job.recipe.source_hash)):
             raise build_error(conclude(plan).runs[0])
         work = plan.store.work / "runs" / job.run_id
+        (out / RUNTIME_FILE).write_text(plan.runtime.name)
         stage_job(plan.store, job, work, may_link=plan.runtime.isolated)
         gpus = plan.gpus_for(job)
         launch = Launch(

@@ -8,8 +8,8 @@ from sczoo.errors import SczooError
 from sczoo.methods.discovery import Method
 from sczoo.progress import Progress
 from sczoo.runtimes.base import Runtime
-from sczoo.runtimes.commands import reporting
 from sczoo.runtimes.errands import errand_folder, run_errand, why_it_failed
+from sczoo.runtimes.steps import Activity
 
 
 @contextlib.contextmanager
@@ -22,8 +22,8 @@ def random_weights(
     runtime.require_space([method])
     with errand_folder() as work:
         (work / "input/genes.txt").write_text("\n".join(symbols), encoding="utf-8")
-        with reporting(progress, f"Making random weights for {method.name}") as on_line:
-            ended = run_errand(runtime, method, runtime.build(method, on_line), command, work)
+        with Activity(f"Making random weights for {method.name}", progress) as activity:
+            ended = run_errand(runtime, method, runtime.build(method, activity), command, work)
         if ended.code != 0:
             raise SczooError(f"Its random weights were not written: {why_it_failed(ended)}.")
         # A link would have us copy a file of this machine into the method's sandbox.

@@ -54,6 +54,7 @@ class Commands(click.Group):
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
 
+        from sczoo.checks.shell_folders import clear_abandoned_shells
         from sczoo.errors import SczooError
         from sczoo_datasets.atomic import remove_undelivered
         from sczoo_datasets.errors import DatasetError
@@ -64,6 +65,7 @@ class Commands(click.Group):
             signal.signal(signal.SIGHUP, _stop_on_hangup)
         try:
             remove_undelivered()
+            clear_abandoned_shells()
             return super().invoke(ctx)
         except (SczooError, DatasetError) as error:
             raise click.ClickException(str(error)) from error

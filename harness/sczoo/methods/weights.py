@@ -1,7 +1,6 @@
 """Find, verify and cache the files that a method reads from `/weights`."""
 
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from sczoo.errors import SczooError, UnavailableError
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.manifest import WeightFile, WeightsSpec
+from sczoo.progress import Progress
 from sczoo_datasets.atomic import atomically
 
 LFS_POINTER_START = b"version https://git-lfs"
@@ -37,15 +37,15 @@ def resolve_weights(
     params: dict[str, Any],
     *,
     download: bool,
-    on_line: Callable[[str], None],
+    progress: Progress,
 ) -> Weights:
     """Gather a method's files in the cache, from `folder` or else from their pinned source.
 
     With `download=False` nothing is fetched or copied, and the result's folder may not exist.
     """
     tables, params = _parameter_files(spec, params)
-    supplied = _supplied_files(method, spec, folder.expanduser(), on_line) if folder else None
-    files = supplied or _official_files(method, spec, on_line, download=download)
+    supplied = _supplied_files(method, spec, folder.expanduser(), progress) if folder else None
+    files = supplied or _official_files(method, spec, progress, download=download)
     checksums = _checksums(files)
     published = {file.name: file.sha256 for file in spec.files}
     if all(published.get(name) == sha256 for name, sha256 in checksums.items()):
@@ -72,7 +72,7 @@ def resolve_weights(
             params,
         )
     variant = f"{standing}-{hash_json(checksums)[:8]}"
-    on_line(f"These files match no published checksums, so they run as '{variant}'.")
+    progress.note(f"These files match no published checksums, so they run as '{variant}'.")
     return Weights(destination, content_hash, variant, record, params)
 
 
@@ -144,7 +144,7 @@ def places_in(folder: Path, method: str) -> list[Path]:
 
 
 def _supplied_files(
-    method: str, spec: WeightsSpec, folder: Path, on_line: Callable[[str], None]
+    method: str, spec: WeightsSpec, folder: Path, progress: Progress
 ) -> dict[str, _Found] | None:
     """Read the user's folder; return None if it is a folder of folders for other methods."""
     if not folder.is_dir():
@@ -173,13 +173,13 @@ def _supplied_files(
         and entries
         and all(map(Path.is_dir, entries))
     ):
-        on_line(f"There is no {folder / method}, so the official weights are used.")
+        progress.note(f"There is no {folder / method}, so the official weights are used.")
         return None
     raise UnavailableError(_instructions(method, spec, f"{base} lacks {', '.join(missing)}."))
 
 
 def _official_files(
-    method: str, spec: WeightsSpec, on_line: Callable[[str], None], *, download: bool
+    method: str, spec: WeightsSpec, progress: Progress, *, download: bool
 ) -> dict[str, _Found]:
     if not spec.repo:
         raise UnavailableError(_instructions(method, spec, "They cannot be downloaded for you."))
@@ -191,18 +191,16 @@ def _official_files(
         wanted = files[file.name]
         try:
             if not _is_intact(wanted.path, wanted.sha256):
-                _fetch(spec, file, wanted, on_line)
+                _fetch(spec, file, wanted, progress)
         except UnavailableError as error:
             if not file.optional:
                 raise UnavailableError(_instructions(method, spec, str(error))) from error
-            on_line(f"{error} {method} runs without that file.")
+            progress.note(f"{error} {method} runs without that file.")
             del files[file.name]
     return files
 
 
-def _fetch(
-    spec: WeightsSpec, file: WeightFile, wanted: _Found, on_line: Callable[[str], None]
-) -> None:
+def _fetch(spec: WeightsSpec, file: WeightFile, wanted: _Found, progress: Progress) -> None:
     from sczoo.methods.hub import downloaded
     from sczoo_datasets.catalogue import RemoteFile
     from sczoo_datasets.downloads import find_in_mirror
@@ -212,7 +210,7 @@ def _fetch(
         _install(mirrored, wanted.path, wanted.sha256)
         return
     repo, revision = spec.origin_of(file)
-    on_line(f"Downloading {file.path} from {repo}")
+    progress.working(f"Downloading {file.path} from {repo}")
     with downloaded(repo, revision, file.path, wanted.path.parents[1]) as path:
         _install(path, wanted.path, wanted.sha256)
 

@@ -14,10 +14,10 @@ from sczoo.results.store import Store
 from sczoo.runner.pool import build_side_by_side
 from sczoo.runtimes import open_runtime
 from sczoo.runtimes.base import ImageRuntime
-from sczoo.runtimes.commands import reporting
 from sczoo.runtimes.docker import DockerRuntime, explaining_refusal
 from sczoo.runtimes.images import push_image
 from sczoo.runtimes.registry import checked_registry
+from sczoo.runtimes.steps import Activity
 from sczoo_datasets.locations import cache_home
 
 CURRENT = "current"
@@ -108,8 +108,8 @@ class ImageShelf:
         sources = [source for tag, source in self._current(names).items() if tag in kept]
         if not sources:
             raise SczooError("No image is built yet: run `sczoo images build`.")
-        with reporting(self.progress, "Pushing") as on_line, explaining_refusal():
-            return [push_image(self.runtime.client, each, registry, on_line) for each in sources]
+        with Activity("Pushing", self.progress) as activity, explaining_refusal():
+            return [push_image(self.runtime.client, each, registry, activity) for each in sources]
 
     def prunable(
         self, out: str | Path = "results", *, everything: bool = False

@@ -12,9 +12,9 @@ from sczoo.records import Limits
 from sczoo.runner.options import MethodLimits, RunOptions
 from sczoo.runtimes import default_runtime, open_runtime
 from sczoo.runtimes.base import podman_advice
-from sczoo.runtimes.commands import OnLine, reporting
 from sczoo.runtimes.gpu_probe import why_probe_fails, why_unsupported
 from sczoo.runtimes.saved import SavedImages
+from sczoo.runtimes.steps import Activity
 
 # A job must name its memory, and a login node's says nothing about the compute nodes'.
 SLURM_MEMORY = 8 * 2**30
@@ -87,8 +87,10 @@ class Placement:
 
     def _why_none_suits(self, method: Method) -> str | None:
         if method.name not in self._problems:
-            with reporting(self.progress, f"Checking the GPUs for {method.name}") as on_line:
-                problems = {gpu: self._try(method.on("gpu"), gpu, on_line) for gpu in self._visible}
+            with Activity(f"Checking the GPUs for {method.name}", self.progress) as activity:
+                problems = {
+                    gpu: self._try(method.on("gpu"), gpu, activity) for gpu in self._visible
+                }
             suited = [gpu for gpu, problem in problems.items() if problem is None]
             reasons = " ".join(dict.fromkeys(filter(None, problems.values())))
             if suited and reasons:
@@ -98,11 +100,11 @@ class Placement:
             self._problems[method.name] = None if suited else reasons
         return self._problems[method.name]
 
-    def _try(self, method: Method, gpu: Gpu, on_line: OnLine) -> str | None:
+    def _try(self, method: Method, gpu: Gpu, progress: Progress) -> str | None:
         """The cheap checks come first, because the last one needs the CUDA build."""
         problem = why_unsupported(self.runtime, method, gpu)
         if problem or self.dry_run:
             return problem
         if gpu not in self._unseen:
-            self._unseen[gpu] = self.runtime.why_no_gpu(gpu, on_line)
-        return self._unseen[gpu] or why_probe_fails(self.runtime, method, gpu, on_line)
+            self._unseen[gpu] = self.runtime.why_no_gpu(gpu, progress)
+        return self._unseen[gpu] or why_probe_fails(self.runtime, method, gpu, progress)

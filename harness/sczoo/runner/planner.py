@@ -18,6 +18,7 @@ from sczoo.runner.placement import Placement
 from sczoo.runner.plan import Job, Plan, Wanted
 from sczoo.runner.readings import Readings
 from sczoo.runner.request import Request, Selected, select_methods
+from sczoo.runtimes.steps import Activity
 from sczoo_datasets import DataOptions, Dataset, prepare_each
 from sczoo_datasets.errors import counted
 from sczoo_datasets.preparation import is_anndata
@@ -177,8 +178,7 @@ class Planner:
         )
         if spec is None:
             return None
-        activity = f"Finding the weights of {name}"
-        try:
+        with Activity(f"Finding the weights of {name}", self.progress) as activity:
             if self.archive and not folder:
                 folder = self.archive.weights_of(name, unpack=not self.dry_run)
             weights = resolve_weights(
@@ -187,10 +187,8 @@ class Planner:
                 folder,
                 chosen.params,
                 download=not self.dry_run,
-                on_line=lambda line: self.progress.working(activity, line),
+                progress=activity,
             )
-        finally:
-            self.progress.done(activity)
         if self.dry_run and not (self.archive and self.archive.has_weights(weights.content_hash)):
             self.downloads += weights_to_download(name, spec, weights, folder)
         return weights

@@ -14,8 +14,7 @@ from sczoo.records import Attempt
 from sczoo.runner.execute import execute_job, store_failure
 from sczoo.runner.plan import Job, Plan, is_crowded_out
 from sczoo.runner.seating import WHOLE_GPU, Seat, Seating
-from sczoo.runtimes.base import StoppedError
-from sczoo.runtimes.commands import OnLine, reporting
+from sczoo.runtimes.steps import Activity
 
 BUILDS_AT_ONCE = 3
 # On a GPU, and on the machine without --memory, a run is expected to need this much plus a multiple
@@ -24,7 +23,7 @@ BASE_MEMORY = 2**30
 INPUT_MULTIPLE = 8
 
 Images = dict[str, dict[str, Any]]
-Build = Callable[[OnLine], dict[str, Any]]
+Build = Callable[[Progress], dict[str, Any]]
 
 
 @contextlib.contextmanager
@@ -65,15 +64,9 @@ def build_side_by_side(
     """Each build has a name to show. One that fails does not stop the others."""
 
     def attempt(name: str, build: Build) -> dict[str, Any] | BuildError:
-        with reporting(progress, f"Building {name}") as report:
-
-            def on_line(line: str) -> None:
-                if stop.is_set():
-                    raise StoppedError
-                report(line)
-
+        with Activity(f"Building {name}", progress, stop) as activity:
             try:
-                return build(on_line)
+                return build(activity)
             except BuildError as error:
                 return error
 

@@ -193,6 +193,6 @@ def _why_no_gpu(
         return "Its Slurm job was given no GPU."
     method = store.stored_method(job.method, job.recipe.source_hash)
     problem = why_unsupported(runtime, method, gpus[0]) or why_probe_fails(
-        runtime, method, gpus[0], lambda _: None, image
+        runtime, method, gpus[0], Progress(), image
     )
     return problem and f"{problem} Give another --partition, or --device cpu."

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,19 +12,19 @@ from sczoo.contract import environment
 from sczoo.errors import BuildError, SczooError
 from sczoo.methods.build_context import Source
 from sczoo.methods.discovery import Method
+from sczoo.progress import Progress
 from sczoo.results.archive_manifest import SavedImage
 from sczoo.runtimes.base import Exit, ImageRuntime, Launch, engine_is_installed
-from sczoo.runtimes.commands import NOTE, OnLine, attached
-from sczoo.runtimes.processes import stop_orphan, supervise
+from sczoo.runtimes.processes import attached, stop_orphan, supervise
 from sczoo.runtimes.registry import chosen_registry
 from sczoo.runtimes.saved import SavedImages
 from sczoo.runtimes.sif import (
+    all_converted,
     as_overlay,
     convert_from_engine,
     convert_from_registry,
     convert_saved,
     converted,
-    converted_tags,
     remove_converted,
     sif_file,
 )
@@ -41,15 +40,6 @@ NO_NETWORK = ["--net", "--network", "none"]
 # What to ask for, best first. A site may forbid user namespaces, a network namespace or both.
 SANDBOXES = [["--userns", *NO_NETWORK], NO_NETWORK, ["--userns"], []]
 PROBE_SECONDS = 1800
-
-
-@dataclass(frozen=True)
-class Sandbox:
-    options: list[str]
-
-    @property
-    def record(self) -> dict[str, Any]:
-        return {"network": "none" if "--net" in self.options else "host", "memory_limit": "sampled"}
 
 
 def _host_environment() -> dict[str, str]:
@@ -89,7 +79,7 @@ class ApptainerRuntime(ImageRuntime):
                 "`apptainer` is not on PATH. On a cluster, try `module load apptainer` first."
             )
         self.saved = saved
-        self._sandbox: Sandbox | None = None
+        self._sandbox: list[str] | None = None
 
     @functools.cached_property
     def _engine(self) -> "DockerRuntime":
@@ -143,33 +133,32 @@ class ApptainerRuntime(ImageRuntime):
             return [f"{source.tag}, converted for Apptainer from {registry} if it is there"]
         return [*self._engine.missing_images(source), f"{source.tag}, converted for Apptainer"]
 
-    def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:
+    def build(self, method: Method, progress: Progress) -> dict[str, Any]:
         source, overlay = self.source_of(method), as_overlay(method.source)
-        record = self.provide(source, on_line)
+        record = self.provide(source, progress)
         if overlay and source is not method.source:
             record |= {"command": overlay.command, "source_bound": True}
         return record
 
-    def _convert(self, source: Source, on_line: OnLine) -> SavedImage:
+    def _convert(self, source: Source, progress: Progress) -> SavedImage:
         if self.saved and self._is_saved(source):
-            return convert_saved(self.saved, source.tag, on_line)
-        if image := converted(source.tag) or convert_from_registry(source, on_line):
+            return convert_saved(self.saved, source.tag, progress)
+        if image := converted(source.tag) or convert_from_registry(source, progress):
             return image
         if not engine_is_installed():
             raise SczooError(_absent(source))
-        return convert_from_engine(self._engine, source, on_line)
+        return convert_from_engine(self._engine, source, progress)
 
     def kept_images(self) -> dict[str, int]:
-        images = {tag: converted(tag) for tag in converted_tags()}
-        return {tag: sif_file(image).stat().st_size for tag, image in images.items() if image}
+        return {tag: sif_file(image).stat().st_size for tag, image in all_converted().items()}
 
     def remove_image(self, tag: str) -> None:
         remove_converted(tag)
 
-    def provide(self, source: Source, on_line: OnLine) -> dict[str, Any]:
-        image = self._convert(source, on_line)
-        if "--net" not in self._probe(str(sif_file(image))).options:
-            on_line(f"{NOTE}This site allows no network namespace, so methods see its network.")
+    def provide(self, source: Source, progress: Progress) -> dict[str, Any]:
+        image = self._convert(source, progress)
+        if "--net" not in self._probe(str(sif_file(image))):
+            progress.note("This site allows no network namespace, so methods see its network.")
         return {
             "tag": source.tag,
             "id": image.id,
@@ -183,16 +172,16 @@ class ApptainerRuntime(ImageRuntime):
             "source_bound": False,
         }
 
-    def _probe(self, sif: str) -> Sandbox:
+    def _probe(self, sif: str) -> list[str]:
         """Each machine is asked for itself: compute nodes may allow less than a login node."""
-        if self._sandbox:
+        if self._sandbox is not None:
             return self._sandbox
         logs = []
         for options in SANDBOXES:
             answer = _try("exec", *CONTAINED, *options, sif, "true")
             # An image without `true` has still been started.
             if answer.returncode == 0 or '"true": executable file not found' in answer.stdout:
-                self._sandbox = Sandbox(options)
+                self._sandbox = options
                 return self._sandbox
             logs.append(f"With {' '.join(options) or 'no options'}:\n{answer.stdout}")
         raise BuildError("Apptainer cannot start a container here.", "\n".join(logs))
@@ -203,15 +192,18 @@ class ApptainerRuntime(ImageRuntime):
         except BuildError as error:
             return Exit(lost=str(error), log=error.log)
         ended = supervise(command, launch, cwd=launch.work, env=_environment(launch))
-        ended.sandbox = self._probe(launch.image["sif"]).record
+        network = "none" if "--net" in self._probe(launch.image["sif"]) else "host"
+        ended.sandbox = {"network": network, "memory_limit": "sampled"}
         return ended
 
     def interact(self, launch: Launch) -> int:
-        return attached(self._command(launch), cwd=launch.work, env=_environment(launch))
+        return attached(
+            self._command(launch), launch.work, cwd=launch.work, env=_environment(launch)
+        )
 
     def _command(self, launch: Launch) -> list[str]:
         image, gpu = launch.image, launch.gpu
-        options = [*CONTAINED, *self._probe(image["sif"]).options, *(["--nv"] if gpu else [])]
+        options = [*CONTAINED, *self._probe(image["sif"]), *(["--nv"] if gpu else [])]
         if gpu and gpu.uuid not in (
             seen := _try("exec", *options, image["sif"], "nvidia-smi", "-L").stdout
         ):

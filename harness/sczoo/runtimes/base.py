@@ -11,12 +11,11 @@ from typing import Any
 import psutil
 
 from sczoo.contract import Task
-from sczoo.errors import SczooError
 from sczoo.hardware import Gpu, usable_cores
 from sczoo.methods.build_context import Source
 from sczoo.methods.discovery import Method
+from sczoo.progress import Progress
 from sczoo.records import Limits
-from sczoo.runtimes.commands import OnLine
 
 POLL_SECONDS = 0.25
 LOG_BYTES = 8 * 2**20
@@ -102,7 +101,7 @@ class Runtime(ABC):
         """Whether the method gets the packages of its stack, and no others in their place."""
         return True
 
-    def why_no_gpu(self, gpu: Gpu, on_line: OnLine) -> str | None:
+    def why_no_gpu(self, gpu: Gpu, progress: Progress) -> str | None:
         """Say why a method would not see this GPU."""
         return None
 
@@ -117,16 +116,19 @@ class Runtime(ABC):
         return [] if self.is_built(method) else [f"the packages of {method.manifest.stack}"]
 
     @abstractmethod
-    def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:
-        """Make the method runnable and return the JSON record of its image or environment."""
+    def build(self, method: Method, progress: Progress) -> dict[str, Any]:
+        """Make the method runnable and return the JSON record of its image or environment.
+
+        Nothing here calls `progress.done`: give it a `steps.Activity`.
+        """
 
     @abstractmethod
     def execute(self, launch: Launch) -> Exit:
         """Run to the end, leaving nothing running; raise `StoppedError` on `launch.stop`."""
 
+    @abstractmethod
     def interact(self, launch: Launch) -> int:
         """Run `launch.command` on the user's terminal, and return its exit code."""
-        raise SczooError(f"The runtime {self.name} cannot open a shell.")
 
     @abstractmethod
     def clean_up(self, work: Path) -> None:
@@ -145,11 +147,14 @@ class ImageRuntime(Runtime):
     def require_space(self, methods: list[Method]) -> None:
         self.require_space_for([self.source_of(method) for method in methods])
 
+    def build(self, method: Method, progress: Progress) -> dict[str, Any]:
+        return self.provide(self.source_of(method), progress)
+
     @abstractmethod
     def require_space_for(self, sources: list[Source]) -> None: ...
 
     @abstractmethod
-    def provide(self, source: Source, on_line: OnLine) -> dict[str, Any]:
+    def provide(self, source: Source, progress: Progress) -> dict[str, Any]:
         """Get the image of a stack or method, and return its record."""
 
     @abstractmethod

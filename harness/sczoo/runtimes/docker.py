@@ -18,12 +18,13 @@ from sczoo.hardware import Gpu, usable_cores
 from sczoo.hashing import hash_json
 from sczoo.methods.build_context import Source, find_stack
 from sczoo.methods.discovery import Method
+from sczoo.progress import Progress
 from sczoo.runtimes.base import Exit, ImageRuntime, Launch, podman_advice
-from sczoo.runtimes.commands import OnLine, attached
 from sczoo.runtimes.containers import watch
-from sczoo.runtimes.engine_traits import EngineTraits
-from sczoo.runtimes.images import BASE_LABEL, FREEING_SPACE, build_image, has_image
-from sczoo.runtimes.registry import chosen_registry
+from sczoo.runtimes.engine_traits import EngineTraits, inspect_image
+from sczoo.runtimes.images import FREEING_SPACE, build_image
+from sczoo.runtimes.processes import attached
+from sczoo.runtimes.registry import BASE_LABEL, chosen_registry
 from sczoo.runtimes.saved import SavedImages, load_into_engine
 from sczoo.runtimes.steps import COPIES_IN_A_BUILD, COPIES_IN_A_DOWNLOAD, require_space
 from sczoo_datasets.locations import cache_home
@@ -83,16 +84,13 @@ class DockerRuntime(ImageRuntime):
         copies = COPIES_IN_A_DOWNLOAD if is_at_hand else COPIES_IN_A_BUILD
         require_space(self.traits.image_folder, missing, copies, FREEING_SPACE)
 
-    def has_security_option(self, name: str) -> bool:
-        return self.traits.has_security_option(name)
-
     def capacity(self) -> tuple[int, int]:
         # Docker Desktop's machine is smaller than the host.
         return min(self.engine["NCPU"], usable_cores()), self.engine["MemTotal"]
 
     def is_built(self, method: Method) -> bool:
         with explaining_refusal():
-            return has_image(self.client, method.source.tag)
+            return inspect_image(self.client, method.source.tag) is not None
 
     def takes_from_archive(self, method: Method) -> bool:
         return self._saved_reference(method.source) is not None
@@ -111,7 +109,7 @@ class DockerRuntime(ImageRuntime):
 
     def _missing(self, source: Source) -> list[Source]:
         with explaining_refusal():
-            if has_image(self.client, source.tag):
+            if inspect_image(self.client, source.tag):
                 return []
         beneath = [each for stack in source.stacks.values() for each in self._missing(stack)]
         return [*beneath, source]
@@ -120,22 +118,19 @@ class DockerRuntime(ImageRuntime):
         image = self.saved and self.saved.images.get(source.tag)
         return image.reference if image and image.layers else None
 
-    def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:
-        return self.provide(method.source, on_line)
-
-    def provide(self, source: Source, on_line: OnLine) -> dict[str, Any]:
+    def provide(self, source: Source, progress: Progress) -> dict[str, Any]:
         """The record of the archive's image of this source or else the registry's or our own."""
         with explaining_refusal():
             if any(map(self._saved_reference, source.lineage())):
-                self._load_saved(on_line)
+                self._load_saved(progress)
             if reference := self._saved_reference(source):
                 return self._describe(reference, source.tag) | {"archived": True}
-            return self._describe(build_image(self.client, source, on_line), source.tag)
+            return self._describe(build_image(self.client, source, progress), source.tag)
 
-    def _load_saved(self, on_line: OnLine) -> None:
+    def _load_saved(self, progress: Progress) -> None:
         if self.saved:
             with self._loading:
-                load_into_engine(self.client, self.saved, on_line)
+                load_into_engine(self.client, self.saved, progress)
 
     def kept_images(self) -> dict[str, int]:
         with explaining_refusal():
@@ -162,13 +157,13 @@ class DockerRuntime(ImageRuntime):
             "engine_kind": "podman" if self.traits.is_podman else "docker",
         }
 
-    def why_no_gpu(self, gpu: Gpu, on_line: OnLine) -> str | None:
+    def why_no_gpu(self, gpu: Gpu, progress: Progress) -> str | None:
         # Remembered, so that a study with nothing left to run starts no container.
         seen = cache_home() / "gpus" / hash_json([self.engine["ID"], gpu.uuid, gpu.driver])
         if seen.exists():
             return None
         probe = self.client.containers.create(
-            self._base_image(on_line),
+            self._base_image(progress),
             ["nvidia-smi", "-L"],
             network_mode="none",
             device_requests=self._gpu_request(gpu),
@@ -193,14 +188,14 @@ class DockerRuntime(ImageRuntime):
         seen.touch()
         return None
 
-    def _base_image(self, on_line: OnLine) -> str:
+    def _base_image(self, progress: Progress) -> str:
         """An archive's own will do, so that its rerun needs no network."""
         saved = self.saved.images if self.saved else {}
         for tag, image in saved.items():
             if "/stack-base:" in tag and image.layers:
-                self._load_saved(on_line)
+                self._load_saved(progress)
                 return image.reference
-        return self.provide(find_stack("base"), on_line)["id"]
+        return self.provide(find_stack("base"), progress)["id"]
 
     def _gpu_request(self, gpu: Gpu) -> list[DeviceRequest]:
         if self.traits.is_podman:
@@ -240,14 +235,14 @@ class DockerRuntime(ImageRuntime):
             options["security_opt"] = ["no-new-privileges"]
         if launch.command:
             options["entrypoint"] = launch.command
-        if self.has_security_option("userns"):
+        if self.traits.has_security_option("userns"):
             options["userns_mode"] = "host"
         if launch.gpu:
             options["device_requests"] = self._gpu_request(launch.gpu)
         return options
 
     def _mounts(self, folders: dict[str, Path], writable: set[str]) -> dict[str, Any]:
-        if self.has_security_option("selinux"):
+        if self.traits.has_security_option("selinux"):
             # Only this older form can relabel. All of these folders are our own copies.
             return {
                 "volumes": [
@@ -299,7 +294,7 @@ class DockerRuntime(ImageRuntime):
         try:
             with explaining_refusal():
                 container = self.client.containers.create(**options)
-            return attached([*self.traits.command, "start", "-a", "-i", container.id])
+            return attached([*self.traits.command, "start", "-a", "-i", container.id], launch.work)
         finally:
             self.clean_up(launch.work)
 

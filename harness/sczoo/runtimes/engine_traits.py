@@ -8,10 +8,22 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import docker
 
 CONTAINERD_SETTINGS = Path("/etc/containerd/config.toml")
 CONTAINERD_FOLDER = "/var/lib/containerd"
+
+
+def inspect_image(client: "docker.DockerClient", reference: str) -> dict[str, Any] | None:
+    from docker.errors import NotFound
+
+    try:
+        return client.api.inspect_image(reference)
+    except NotFound:
+        return None
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from sczoo.hardware import Gpu
 from sczoo.hashing import hash_json
 from sczoo.methods.build_context import FACTS_FILE, Source, find_stack, stack_names
 from sczoo.methods.discovery import Method
+from sczoo.progress import Progress
 from sczoo.runtimes.base import Runtime
-from sczoo.runtimes.commands import OnLine
 from sczoo.runtimes.errands import errand_folder, last_error, run_errand, why_it_failed
 from sczoo_datasets.atomic import write_text
 from sczoo_datasets.locations import cache_home
@@ -54,7 +54,11 @@ def why_unsupported(runtime: Runtime, method: Method, gpu: Gpu) -> str | None:
 
 
 def why_probe_fails(
-    runtime: Runtime, method: Method, gpu: Gpu, on_line: OnLine, image: dict[str, Any] | None = None
+    runtime: Runtime,
+    method: Method,
+    gpu: Gpu,
+    progress: Progress,
+    image: dict[str, Any] | None = None,
 ) -> str | None:
     """Run the stack's probe in the method's own image, which is built unless it is given."""
     stack = cuda_stack(runtime, method)
@@ -68,12 +72,12 @@ def why_probe_fails(
     if image is None:
         try:
             runtime.require_space([method])
-            image = runtime.build(method, on_line)
+            image = runtime.build(method, progress)
         except BuildError as error:
             return f"{method.name} could not be built for a GPU: {error} {last_error(error.log)}"
         except SczooError as error:
             return str(error)
-    on_line(f"computing on {gpu.title}")
+    progress.working(f"computing on {gpu.title}")
     command = ["python", "-c", stack.facts.gpu.probe]
     with errand_folder() as work:
         ended = run_errand(runtime, method, image, command, work, gpu)

@@ -8,28 +8,40 @@ from pathlib import Path
 
 import certifi
 import docker
-from docker.errors import APIError, NotFound
+from docker.errors import APIError
 
 from sczoo.errors import BuildError, SczooError
 from sczoo.methods.build_context import STACK_REFERENCE, Source
-from sczoo.runtimes.bootstrap import BOOTSTRAPPED, bootstrap
-from sczoo.runtimes.commands import NOTE, OnLine, run_logged, waiting_for
-from sczoo.runtimes.engine_traits import EngineTraits
+from sczoo.progress import Progress
+from sczoo.runtimes.commands import run_logged, waiting_for
+from sczoo.runtimes.debian import PLATFORM, provide_debian
+from sczoo.runtimes.engine_traits import EngineTraits, inspect_image
+from sczoo.runtimes.network import (
+    APT_MIRROR,
+    PACKAGE_MIRRORS,
+    apt_mirror,
+    last_line,
+    logins,
+    patiently,
+    proxy_settings,
+)
 from sczoo.runtimes.registry import (
     BASE_LABEL,
     SOURCE_LABEL,
     chosen_registry,
-    last_line,
     other_source_note,
     remote_name,
     require_lacking,
 )
 from sczoo.runtimes.steps import COPIES_IN_A_BUILD, BuildSteps, require_space, space_needed
 
-PLATFORM = "linux/amd64"
 CA_BUNDLE = "ca-bundle.crt"
-PROXY_SETTINGS = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
-MIRROR_SETTINGS = ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "SCZOO_CONDA_CHANNEL")
+INSTALLING = "sh /build/_installer/install.sh"
+APT_SETTINGS = f"""
+Dir::Etc::sourcelist "/build/_installer/mirror.list";
+Dir::Etc::sourceparts "/dev/null";
+Acquire::https::CaInfo "/build/{CA_BUNDLE}";
+"""
 # BuildKit puts a step's number and the time before each line of its output.
 BUILDKIT_STAMP = re.compile(r"(?m)^(?:#\d+ )?\d+\.\d+ ")
 BUILDKIT_ONLY = re.compile(
@@ -39,32 +51,26 @@ BUILDKIT_ONLY = re.compile(
 FREEING_SPACE = "`sczoo images prune` and `docker system prune` free some."
 
 
-def has_image(client: docker.DockerClient, reference: str) -> bool:
-    try:
-        client.images.get(reference)
-    except NotFound:
-        return False
-    return True
-
-
-def build_image(client: docker.DockerClient, source: Source, on_line: OnLine) -> str:
+def build_image(client: docker.DockerClient, source: Source, progress: Progress) -> str:
     """Pull or build what is missing and return the tag, which is made from the source's content."""
-    if has_image(client, source.tag):
+    if inspect_image(client, source.tag):
         return source.tag
     traits = EngineTraits(client.info())
-    with waiting_for(f"image-{source.content_hash[:16]}", on_line):
-        if not has_image(client, source.tag) and not _pull(client, traits, source, on_line):
+    with waiting_for(f"image-{source.content_hash[:16]}", source.title, progress) as steps:
+        if not inspect_image(client, source.tag) and not _pull(client, traits, source, steps):
             builder_settings = _choose_builder(traits, source)
             for stack in source.stacks.values():
-                build_image(client, stack, on_line)
-            _build(client, traits, source, builder_settings, on_line)
+                build_image(client, stack, progress)
+            _build(client, traits, source, builder_settings, progress)
     return source.tag
 
 
-def push_image(client: docker.DockerClient, source: Source, registry: str, on_line: OnLine) -> str:
+def push_image(
+    client: docker.DockerClient, source: Source, registry: str, progress: Progress
+) -> str:
     """Return the image's name in the registry."""
     traits, remote = EngineTraits(client.info()), remote_name(registry, source)
-    steps = BuildSteps(source.title, on_line)
+    steps = BuildSteps(source.title, progress)
     steps.begin(f"pushing to {registry}")
     client.api.tag(source.tag, *remote.rsplit(":", 1))
     try:
@@ -80,15 +86,16 @@ def push_image(client: docker.DockerClient, source: Source, registry: str, on_li
 
 
 def _pull(
-    client: docker.DockerClient, traits: EngineTraits, source: Source, on_line: OnLine
+    client: docker.DockerClient, traits: EngineTraits, source: Source, steps: BuildSteps
 ) -> bool:
     """Say whether the registry had the image."""
     if (registry := chosen_registry()) is None:
         return False
-    remote, steps = remote_name(registry, source), BuildSteps(source.title, on_line)
+    remote = remote_name(registry, source)
+    pull = [*traits.command, "pull", remote]
     steps.begin(f"pulling from {registry}")
     try:
-        run_logged([*traits.command, "pull", remote], steps, failure="Nothing could be pulled.")
+        patiently(lambda: run_logged(pull, steps, failure="Nothing could be pulled."), steps)
     except BuildError as refusal:
         require_lacking(registry, refusal)
         return False
@@ -96,7 +103,7 @@ def _pull(
     if is_right:
         client.api.tag(remote, *source.tag.rsplit(":", 1))
     else:
-        on_line(other_source_note(remote))
+        steps.progress.note(other_source_note(remote))
     client.api.remove_image(remote)
     return is_right
 
@@ -105,10 +112,10 @@ def _choose_builder(traits: EngineTraits, source: Source) -> dict[str, str]:
     """The variables for `docker build`. The user's default builder serves wherever it can."""
     needed = BUILDKIT_ONLY.search(source.dockerfile)
     if not needed or traits.uses_podman_command:
-        return dict(os.environ)
-    settings = {**os.environ, "DOCKER_BUILDKIT": "1"}
+        return os.environ | proxy_settings()
+    settings = os.environ | proxy_settings() | {"DOCKER_BUILDKIT": "1"}
     try:
-        run_logged(["docker", "build", "--help"], lambda _: None, failure="", env=settings)
+        run_logged(["docker", "build", "--help"], failure="", env=settings)
     except BuildError as refusal:
         raise BuildError(
             f"The Dockerfile of {source.name} uses `{' '.join(needed[0].split())}`, which needs "
@@ -124,46 +131,61 @@ def _build(
     traits: EngineTraits,
     source: Source,
     builder_settings: dict[str, str],
-    on_line: OnLine,
+    progress: Progress,
 ) -> None:
     require_space(traits.image_folder, [source], COPIES_IN_A_BUILD, FREEING_SPACE)
-    steps = BuildSteps(source.title, on_line, space_needed([source], COPIES_IN_A_BUILD))
+    steps = BuildSteps(source.title, progress, space_needed([source], COPIES_IN_A_BUILD))
     # Builds use the host's network so that they work wherever the host's own installs do.
     command = [*traits.command, "build", "--network", "host", "--force-rm", "--tag", source.tag]
     command.append(f"--label={SOURCE_LABEL}={source.content_hash}")
     if source.stacks or source.is_stack:
         command += ["--platform", PLATFORM]
-    settings = [*PROXY_SETTINGS, *(name for name in MIRROR_SETTINGS if name in source.dockerfile)]
-    command += [f"--build-arg={name}" for name in settings if os.environ.get(name)]
+    # The builders keep proxy settings out of an image's history, unless an ARG names them.
+    mirrors = (name for name in (*PACKAGE_MIRRORS, APT_MIRROR) if name in source.dockerfile)
+    settings = [*proxy_settings(), *filter(os.environ.get, mirrors)]
+    command += [f"--build-arg={name}" for name in settings]
     if pinned := source.is_stack and re.search(r"(?m)^ARG DEBIAN=(\S+)", source.dockerfile):
-        base = _pull_or_bootstrap(client, traits, pinned[1], steps)
+        base = provide_debian(client, pinned[1], steps)
         command += [f"--build-arg=DEBIAN={base}", f"--label={BASE_LABEL}={base}"]
-    lines: list[str] = []
-
-    def keep_and_show(line: str) -> None:
-        if line:
-            lines.append(line)
-        steps(line)
-
     with traits.readable_folder() as context:
         _write_context(source, context)
         try:
             failure = f"The image of {source.name} did not build."
-            run_logged([*command, context], keep_and_show, failure=failure, env=builder_settings)
+            run_logged([*command, context], steps, failure=failure, env=builder_settings)
         except BuildError as error:
             error.log = BUILDKIT_STAMP.sub("", error.log)
             raise
         finally:
-            _remove_first_stages(client, "\n".join(lines))
+            _remove_first_stages(client, "".join(steps.lines))
+    _refuse_logins(client, source)
+
+
+def _refuse_logins(client: docker.DockerClient, source: Source) -> None:
+    recorded = str([inspect_image(client, source.tag), client.api.history(source.tag)])
+    if any(login in recorded for login in logins()):
+        client.api.remove_image(source.tag)
+        raise BuildError(
+            f"The image of {source.name} would have kept the password of your proxy or mirror. "
+            "Take the ARG or ENV line that names it out of the Dockerfile's last stage.",
+            "",
+        )
 
 
 def _write_context(source: Source, context: Path) -> None:
     source.copy_to(context)
     tags = {reference: stack.tag for reference, stack in source.stacks.items()}
     resolved = STACK_REFERENCE.sub(lambda name: tags.get(name[0], name[0]), source.dockerfile)
+    # Only the installer's stage gets these files, and the source's hash stays as it is.
+    if INSTALLING in resolved and (mirror := apt_mirror()):
+        (context / "_installer/mirror.list").write_text(f"deb {mirror} bookworm main\n")
+        (context / "_installer/apt.conf").write_text(APT_SETTINGS)
+        resolved = resolved.replace(
+            INSTALLING, f"env APT_CONFIG=/build/_installer/apt.conf {INSTALLING}"
+        )
     (context / "Dockerfile").write_text(resolved)
     if CA_BUNDLE in source.dockerfile and CA_BUNDLE not in source.files:
         shutil.copyfile(os.environ.get("SSL_CERT_FILE") or certifi.where(), context / CA_BUNDLE)
+        (context / CA_BUNDLE).chmod(0o644)  # apt reads it as a user of its own.
 
 
 def _remove_first_stages(client: docker.DockerClient, log: str) -> None:
@@ -173,18 +195,3 @@ def _remove_first_stages(client: docker.DockerClient, log: str) -> None:
         if image["Id"].removeprefix("sha256:").startswith(made):
             with contextlib.suppress(APIError):  # Another build may be using it.
                 client.api.remove_image(image["Id"])
-
-
-def _pull_or_bootstrap(
-    client: docker.DockerClient, traits: EngineTraits, pinned: str, steps: BuildSteps
-) -> str:
-    steps.begin("pulling Debian")
-    try:
-        run_logged([*traits.command, "pull", "--platform", PLATFORM, pinned], steps, failure="")
-    except BuildError as refusal:
-        steps(f"{NOTE}No registry serves the pinned Debian image, so it is bootstrapped instead.")
-        if not has_image(client, BOOTSTRAPPED):
-            steps.begin("bootstrapping Debian")
-            bootstrap(traits, steps, refusal.log)
-        return BOOTSTRAPPED
-    return pinned

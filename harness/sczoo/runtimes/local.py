@@ -11,9 +11,10 @@ from sczoo.contract import environment
 from sczoo.hashing import hash_file, hash_json
 from sczoo.methods.build_context import Source
 from sczoo.methods.discovery import Method
+from sczoo.progress import Progress
 from sczoo.runtimes.base import Exit, Launch, Runtime
-from sczoo.runtimes.commands import OnLine, attached, run_logged, waiting_for
-from sczoo.runtimes.processes import stop_orphan, supervise
+from sczoo.runtimes.commands import run_logged, waiting_for
+from sczoo.runtimes.processes import attached, stop_orphan, supervise
 from sczoo.runtimes.steps import COPIES_IN_A_DOWNLOAD, BuildSteps, require_space, space_needed
 from sczoo_datasets.atomic import remove
 from sczoo_datasets.locations import cache_home, shipped
@@ -67,12 +68,12 @@ class LocalRuntime(Runtime):
         advice = "Set SCZOO_HOME to a larger disk."
         require_space(cache_home(), sources, COPIES_IN_A_DOWNLOAD, advice)
 
-    def build(self, method: Method, on_line: OnLine) -> dict[str, Any]:
+    def build(self, method: Method, progress: Progress) -> dict[str, Any]:
         if interpreter := _own_interpreter(method):
             return {"python": str(Path(shutil.which(interpreter) or interpreter).absolute())}
         prefix = _prefix(method)
         # A prefix holds its own path, so it cannot be made elsewhere and renamed.
-        with waiting_for(f"prefix-{prefix.name}", on_line):
+        with waiting_for(f"prefix-{prefix.name}", f"the packages of {method.name}", progress):
             if not (prefix / READY).exists():
                 remove(prefix)
                 prefix.mkdir(parents=True)
@@ -81,7 +82,7 @@ class LocalRuntime(Runtime):
                     locks = source.files["Dockerfile"].parent
                     failure = f"The packages of {source.name} did not install."
                     needed_gb = space_needed([source], COPIES_IN_A_DOWNLOAD)
-                    steps = BuildSteps(source.title, on_line, needed_gb)
+                    steps = BuildSteps(source.title, progress, needed_gb)
                     run_logged([sys.executable, installer, locks, prefix], steps, failure=failure)
                 (prefix / READY).touch()
         return {"prefix": str(prefix)}
@@ -93,7 +94,7 @@ class LocalRuntime(Runtime):
     def interact(self, launch: Launch) -> int:
         command, variables = self._set_up(launch)
         variables["TERM"] = os.environ.get("TERM", "dumb")
-        return attached(command, cwd=launch.work / "app", env=variables)
+        return attached(command, launch.work, cwd=launch.work / "app", env=variables)
 
     def _set_up(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
         """Copy the method's code to its working folder, and return its command and variables."""

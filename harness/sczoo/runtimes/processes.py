@@ -36,7 +36,7 @@ def supervise(command: Sequence[str], launch: Launch, *, cwd: Path, env: Mapping
         except OSError as error:
             return Exit(code=127, log=f"The command did not start: {error}\n")
         try:
-            (launch.work / "process").write_text(f"{process.pid} {process.create_time()}")
+            _remember(process, launch.work)
             ended = _watch(process, launch)
         finally:
             _kill_group(process.pid)
@@ -44,6 +44,28 @@ def supervise(command: Sequence[str], launch: Launch, *, cwd: Path, env: Mapping
         log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
         ended.log = log.read().decode(errors="replace")
     return ended
+
+
+def attached(
+    command: Sequence[str],
+    work: Path,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> int:
+    """Run a command on the user's terminal, whose Ctrl-C is meant for it and not for us."""
+    with subprocess.Popen(command, cwd=cwd, env=env) as process:
+        usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            _remember(psutil.Process(process.pid), work)
+            return process.wait()
+        finally:
+            signal.signal(signal.SIGINT, usual)
+            stop_orphan(work)
+
+
+def _remember(process: psutil.Process, work: Path) -> None:
+    (work / "process").write_text(f"{process.pid} {process.create_time()}")
 
 
 def _with_watchdog(command: Sequence[str], limit: float | None) -> Sequence[str]:
@@ -58,8 +80,12 @@ def stop_orphan(work: Path) -> None:
     with contextlib.suppress(FileNotFoundError, ValueError, psutil.Error):
         pid, created = (work / "process").read_text().split()
         # The number may belong to another process by now.
-        if abs(psutil.Process(int(pid)).create_time() - float(created)) < 1:
-            _kill_group(int(pid))
+        if abs((process := psutil.Process(int(pid))).create_time() - float(created)) < 1:
+            family = [process, *process.children(recursive=True)]
+            _kill_group(process.pid)
+            for member in family:  # A shell leads no group, since it shares our terminal.
+                with contextlib.suppress(psutil.Error):
+                    member.kill()
 
 
 def _kill_group(pid: int) -> None:

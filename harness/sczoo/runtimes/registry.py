@@ -5,7 +5,7 @@ import re
 
 from sczoo.errors import BuildError, SczooError
 from sczoo.methods.build_context import Source
-from sczoo.runtimes.commands import NOTE
+from sczoo.runtimes.network import last_line
 
 BASE_LABEL = "org.sczoo.base"
 SOURCE_LABEL = "org.sczoo.source"
@@ -46,9 +46,5 @@ def require_lacking(registry: str, refusal: BuildError) -> None:
         ) from refusal
 
 
-def last_line(error: BuildError) -> str:
-    return error.log.strip().rpartition("\n")[2] or str(error)
-
-
 def other_source_note(remote: str) -> str:
-    return f"{NOTE}{remote} was not built from the source that its tag claims, so it is not used."
+    return f"{remote} was not built from the source that its tag claims, so it is not used."

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from sczoo.errors import SczooError
+from sczoo.progress import Progress
 from sczoo.results.archive_manifest import COPY_BYTES, IMAGES, SavedImage
-from sczoo.runtimes.commands import OnLine
-from sczoo.runtimes.engine_traits import EngineTraits
+from sczoo.runtimes.engine_traits import EngineTraits, inspect_image
 
 if TYPE_CHECKING:
     import docker
@@ -51,13 +51,13 @@ def load_manifest(images: Iterable[SavedImage]) -> bytes:
 
 
 def write_loadable(
-    saved: SavedImages, images: list[SavedImage], stream: IO[bytes], on_line: OnLine
+    saved: SavedImages, images: list[SavedImage], stream: IO[bytes], progress: Progress
 ) -> None:
     names = {f"{IMAGES}/{name}" for image in images for name in (image.config, *image.layers)}
     with tarfile.open(fileobj=stream, mode="w|", bufsize=COPY_BYTES) as tar:
         tar.copybufsize = COPY_BYTES  # type: ignore[attr-defined]
         for name, size, content in saved.contents(names):
-            on_line(f"unpacking {size / 1e6:,.0f} MB from the archive")
+            progress.working(f"unpacking {size / 1e6:,.0f} MB from the archive")
             header = tarfile.TarInfo(name.removeprefix(f"{IMAGES}/"))
             header.size = size
             tar.addfile(header, content)
@@ -96,19 +96,19 @@ def docker_pipe(
             raise SczooError(f"`{command[0]} {arguments[0]}` failed: {complaint}")
 
 
-def load_into_engine(client: "docker.DockerClient", saved: SavedImages, on_line: OnLine) -> None:
+def load_into_engine(client: "docker.DockerClient", saved: SavedImages, progress: Progress) -> None:
     """Load all that the engine lacks at once, so that shared layers travel once."""
-    from sczoo.runtimes.images import has_image
-
     images = {tag: image for tag, image in saved.images.items() if image.layers}
     for image in images.values():
-        if has_image(client, image.id):
+        if inspect_image(client, image.id):
             client.api.tag(image.id, *image.reference.split(":"))
-    if missing := [image for image in images.values() if not has_image(client, image.reference)]:
+    if missing := [
+        image for image in images.values() if not inspect_image(client, image.reference)
+    ]:
         command = EngineTraits(client.info()).command
         with docker_pipe("load", "--quiet", command=command) as (stream, _):
-            write_loadable(saved, missing, stream, on_line)
+            write_loadable(saved, missing, stream, progress)
     # Later commands then find them without the archive.
     for tag, image in images.items():
-        if not has_image(client, tag):
+        if not inspect_image(client, tag):
             client.api.tag(image.reference, *tag.rsplit(":", 1))

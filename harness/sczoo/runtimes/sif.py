@@ -4,15 +4,18 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from sczoo.errors import BuildError
 from sczoo.hashing import hash_file
 from sczoo.methods.build_context import Source
+from sczoo.progress import Progress
 from sczoo.results.archive_manifest import COPY_BYTES, IMAGES, SavedImage
-from sczoo.runtimes.commands import OnLine, run_logged, waiting_for
+from sczoo.runtimes.commands import run_logged, waiting_for
+from sczoo.runtimes.network import patiently
 from sczoo.runtimes.registry import (
     BASE_LABEL,
     SOURCE_LABEL,
@@ -76,39 +79,39 @@ def converted(tag: str) -> SavedImage | None:
     return image if sif_file(image).exists() else None
 
 
-def converted_tags() -> list[str]:
+def all_converted() -> dict[str, SavedImage]:
     names = (path.stem.rpartition("-") for path in _folder().glob("*.json"))
     tags = (f"localhost/sczoo/{name}:{content}" for name, _, content in names)
-    return list(filter(converted, tags))
+    return {tag: image for tag in tags if (image := converted(tag))}
 
 
 def remove_converted(tag: str) -> None:
     """Its SIF stays while another tag stands for it."""
     image = converted(tag)
     _tag_file(tag).unlink(missing_ok=True)
-    if image and image not in map(converted, converted_tags()):
+    if image and image not in all_converted().values():
         sif_file(image).unlink(missing_ok=True)
 
 
-def convert_from_registry(source: Source, on_line: OnLine) -> SavedImage | None:
+def convert_from_registry(source: Source, progress: Progress) -> SavedImage | None:
     """None if no registry is chosen, or if it lacks the image."""
     if (registry := chosen_registry()) is None:
         return None
-    remote, steps = remote_name(registry, source), BuildSteps(source.title, on_line)
-    with waiting_for(f"sif-{source.content_hash[:16]}", on_line):
+    remote = remote_name(registry, source)
+    with waiting_for(f"sif-{source.content_hash[:16]}", source.title, progress) as steps:
         if image := converted(source.tag):
             return image
         with scratch_folder(_folder()) as scratch:
             steps.begin(f"pulling from {registry} and converting for Apptainer")
             try:
-                _convert(scratch, f"docker://{remote}", source.tag, steps)
+                patiently(lambda: _convert(scratch, f"docker://{remote}", source.tag, steps), steps)
             except BuildError as refusal:
                 require_lacking(registry, refusal)
                 return None
             config = _read_config(scratch / "image.sif")
             labels = config.get("Labels") or {}
             if labels.get(SOURCE_LABEL) != source.content_hash:
-                on_line(other_source_note(remote))
+                progress.note(other_source_note(remote))
                 return None
             # Apptainer does not keep the id that an engine would give the image.
             attributes = {"Id": f"sha256:{hash_file(scratch / 'image.sif')}", "Config": config}
@@ -123,7 +126,7 @@ def _read_config(sif: Path) -> dict[str, Any]:
 
     def ask(*arguments: str) -> str:
         command: list[str | Path] = ["apptainer", "--silent", "sif", *arguments, sif]
-        return run_logged(command, lambda _: None, failure="Apptainer cannot read what it pulled.")
+        return run_logged(command, failure="Apptainer cannot read what it pulled.")
 
     for number in re.findall(r"(?m)^(\d+) .*\|JSON\.Generic", ask("list")):
         if re.search(r"Name:\s+oci-config\.json", ask("info", number)):
@@ -131,42 +134,41 @@ def _read_config(sif: Path) -> dict[str, Any]:
     return {}
 
 
-def convert_saved(saved: SavedImages, tag: str, on_line: OnLine) -> SavedImage:
+def convert_saved(saved: SavedImages, tag: str, progress: Progress) -> SavedImage:
     image = saved.images[tag]
-    with waiting_for(f"sif-{image.short_id}", on_line):
+    if image.sif and not sif_file(image).exists():
+        saved.unpack({f"{IMAGES}/{image.sif}": sif_file(image)})
+    return _convert_once(
+        tag, image, progress, lambda file, _: write_loadable(saved, [image], file, progress)
+    )
+
+
+def convert_from_engine(engine: "DockerRuntime", source: Source, progress: Progress) -> SavedImage:
+    record = engine.provide(source, progress)
+    image = describe_image(engine.client.api.inspect_image(record["id"]), record["base"])
+
+    def save(file: IO[bytes], steps: BuildSteps) -> None:
+        # Through a pipe, because Snap's Docker cannot write to the cache.
+        with docker_pipe("save", image.id, command=engine.traits.command) as (_, stream):
+            while block := stream.read(COPY_BYTES):
+                file.write(block)
+                steps.read([])
+
+    return _convert_once(source.tag, image, progress, save)
+
+
+def _convert_once(
+    tag: str, image: SavedImage, progress: Progress, save: Callable[[IO[bytes], BuildSteps], None]
+) -> SavedImage:
+    with waiting_for(f"sif-{image.short_id}", tag, progress) as steps:
         if not sif_file(image).exists():
             with scratch_folder(_folder()) as scratch:
-                if image.sif:
-                    saved.unpack({f"{IMAGES}/{image.sif}": scratch / "image.sif"})
-                else:
-                    with (scratch / "image.tar").open("wb") as stream:
-                        write_loadable(saved, [image], stream, on_line)
-                    steps = BuildSteps(tag, on_line)
-                    steps.begin("converting for Apptainer")
-                    _convert(scratch, SAVED_IN_SCRATCH, tag, steps)
+                steps.begin("converting for Apptainer")
+                with (scratch / "image.tar").open("wb") as file:
+                    save(file, steps)
+                _convert(scratch, SAVED_IN_SCRATCH, tag, steps)
                 _keep(scratch, image)
     return _remember(tag, image)
-
-
-def convert_from_engine(engine: "DockerRuntime", source: Source, on_line: OnLine) -> SavedImage:
-    record = engine.provide(source, on_line)
-    image = describe_image(engine.client.api.inspect_image(record["id"]), record["base"])
-    with waiting_for(f"sif-{image.short_id}", on_line):
-        if not sif_file(image).exists():
-            with scratch_folder(_folder()) as scratch:
-                steps = BuildSteps(source.title, on_line)
-                steps.begin("converting for Apptainer")
-                # Through a pipe, because Snap's Docker cannot write to the cache.
-                with (
-                    docker_pipe("save", image.id, command=engine.traits.command) as (_, stream),
-                    (scratch / "image.tar").open("wb") as saved,
-                ):
-                    while block := stream.read(COPY_BYTES):
-                        saved.write(block)
-                        steps("")
-                _convert(scratch, SAVED_IN_SCRATCH, source.tag, steps)
-                _keep(scratch, image)
-    return _remember(source.tag, image)
 
 
 def _keep(scratch: Path, image: SavedImage) -> None:
@@ -180,13 +182,13 @@ def _remember(tag: str, image: SavedImage) -> SavedImage:
     return image
 
 
-def _convert(scratch: Path, origin: str, tag: str, on_line: OnLine) -> None:
+def _convert(scratch: Path, origin: str, tag: str, steps: BuildSteps) -> None:
     failure = f"Apptainer could not convert {tag}."
     command = ["env", "-C", str(scratch), "apptainer", "build", "--disable-cache"]
-    if "--mksquashfs-args" in run_logged([*command, "--help"], lambda _: None, failure=failure):
+    if "--mksquashfs-args" in run_logged([*command, "--help"], failure=failure):
         command += ["--mksquashfs-args", QUICK_COMPRESSION]
     # The image is unpacked on the way, and a login node's /tmp is seldom large enough.
     env = {"APPTAINER_TMPDIR": str(scratch), **os.environ}
-    log = run_logged([*command, "image.sif", origin], on_line, failure=failure, env=env)
+    log = run_logged([*command, "image.sif", origin], steps, failure=failure, env=env)
     if not (scratch / "image.sif").exists():
         raise BuildError(failure, log)

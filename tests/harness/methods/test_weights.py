@@ -10,6 +10,7 @@ from huggingface_hub import constants, file_download
 import sczoo
 from sczoo.errors import SczooError, UnavailableError
 from sczoo.methods.weights import WeightsSpec, resolve_weights
+from sczoo.progress import Progress
 
 REVISION = "a" * 40
 FILES = {"v1/config.json": b'{"layers": 2}', "v1/model.bin": bytes(range(256)) * 400}
@@ -73,7 +74,7 @@ def switch_off(server):
 
 
 def resolve(folder=None, spec=SPEC, method="model", download=True, **params):
-    return resolve_weights(method, spec, folder, params, download=download, on_line=print)
+    return resolve_weights(method, spec, folder, params, download=download, progress=Progress())
 
 
 def contents(folder):

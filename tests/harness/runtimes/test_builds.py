@@ -66,10 +66,12 @@ def test_a_stacks_facts_are_no_part_of_a_runs_id(tmp_path):
 )
 def test_a_builders_lines_become_one_step(lines, step):
     said = []
-    steps = BuildSteps("the torch stack", said.append, 3)
+    steps = BuildSteps(
+        "the torch stack", SimpleNamespace(working=lambda *both: said.append(both)), 3
+    )
     for line in lines:
-        steps(line)
-    last = list(filter(None, said))[-1]
+        steps.read([line])
+    last = ": ".join(said[-1])
     assert re.fullmatch(rf"the torch stack: {step} \(0:0\d so far, needs 3.0 GB of disk\)", last)
 
 
