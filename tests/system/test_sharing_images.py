@@ -100,6 +100,17 @@ def test_a_registry_that_is_down_stops_the_run_and_stores_no_failure(
     assert "1 to make" in cli(*command)
 
 
+def test_podman_builds_behind_a_proxy_and_keeps_no_password(podman, small_methods, monkeypatch):
+    folder = small_methods("proxied", instructions='RUN test -n "$http_proxy"')
+    use(monkeypatch, podman.variables | {"HTTPS_PROXY": "http://ann:opensesame@127.0.0.1:9"})
+
+    cli("images", "build", "proxied", *folder)
+
+    history = docker.from_env().api.history(source_of("proxied", folder).tag)
+    assert "test -n" in str(history)
+    assert "opensesame" not in str(history)
+
+
 def test_apptainer_pulls_with_no_engine(registry, small_methods, on_cells, tmp_path, monkeypatch):
     if not shutil.which("apptainer"):
         pytest.skip("needs Apptainer, which .ci/services installs")

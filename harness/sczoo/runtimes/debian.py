@@ -21,8 +21,10 @@ OPTIONS = ["--variant=minbase", "--include=ca-certificates", "--architectures=am
 OPTIONS += ['--customize-hook=cd "$1/usr/share" && rm -rf info/* locale/* man/*/*']
 # mmdebstrap copies these from the host.
 OPTIONS += ['--customize-hook=cd "$1/etc" && rm -f hostname resolv.conf']
-USUAL_SOURCE = "deb http://deb.debian.org/debian bookworm main"
-FORGET_MIRROR = f'--customize-hook=echo {USUAL_SOURCE} > "$1/etc/apt/sources.list"'
+FORGET_MIRROR = (
+    '--customize-hook=cd "$1/etc/apt" && rm -f sources.list.d/* && '
+    "echo deb http://deb.debian.org/debian bookworm main > sources.list"
+)
 # Go words a request that got no answer as `Get "URL": cause`. A firewall may answer 403 instead.
 GOT_NO_ANSWER = re.compile(r'(?:Get|Head) "?https?://\S+: |\b40[37] (?:Forbidden|Proxy|response)')
 WAS_ANSWERED = re.compile(

@@ -35,9 +35,9 @@ def proxy_settings() -> dict[str, str]:
 
 
 def logins() -> set[str]:
-    """Each `user:password@` in the address of a proxy or mirror."""
+    """Each `//user:password@` in the address of a proxy or mirror."""
     mirrors = (os.environ.get(name, "") for name in (*PACKAGE_MIRRORS, APT_MIRROR))
-    return set(re.findall(r"[^/\s]+@", " ".join([*proxy_settings().values(), *mirrors])))
+    return set(re.findall(r"//[^/\s]+@", " ".join([*proxy_settings().values(), *mirrors])))
 
 
 def apt_mirror() -> str | None:

@@ -48,11 +48,10 @@ def engine(monkeypatch):
     def answering(info):
         client = SimpleNamespace(
             info=lambda: PLAIN | info,
-            api=SimpleNamespace(images=list),
-            images=SimpleNamespace(get=no_image),
+            api=SimpleNamespace(images=list, inspect_image=no_image),
         )
         monkeypatch.setattr(docker, "from_env", lambda **_: client)
-        monkeypatch.setattr("sczoo.runtimes.default_runtime", lambda: "docker")
+        monkeypatch.setattr("sczoo.runtimes.engine_is_installed", lambda: True)
         return DockerRuntime()
 
     monkeypatch.delenv("DOCKER_HOST", raising=False)

@@ -16,6 +16,7 @@ from sczoo.errors import BuildError
 from sczoo.methods.discovery import Method
 from sczoo.progress import Progress
 from sczoo.runtimes import debian, network
+from sczoo.runtimes.engine_traits import EngineTraits
 from sczoo.runtimes.images import build_image
 from sczoo.runtimes.steps import BuildSteps
 
@@ -147,7 +148,10 @@ def client(tmp_path):
 
 
 @pytest.mark.docker
-def test_apt_takes_the_https_proxy_and_the_image_forgets_it(client, tmp_path, monkeypatch):
+@pytest.mark.parametrize("classic", [False, True])
+def test_apt_takes_the_https_proxy_and_the_image_forgets_it(classic, client, tmp_path, monkeypatch):
+    if classic:
+        monkeypatch.setenv("DOCKER_BUILDKIT", "0")
     source = method_with(tmp_path, "COPY new /app/\nRUN apt-get update || true")
     with serving(lambda _: (404, "")) as (address, seen):
         monkeypatch.setenv("HTTPS_PROXY", f"http://{LOGIN}@{address}")
@@ -178,6 +182,29 @@ def test_the_installer_asks_the_named_mirror(client, tmp_path, monkeypatch):
             build_image(client, source, Progress())
     assert seen[0][0] == "/mirror/dists/bookworm/InRelease"
     assert "debian.org" not in failure.value.log
+
+
+@pytest.mark.docker
+@pytest.mark.slow
+def test_a_bootstrapped_base_forgets_the_mirror(client, monkeypatch):
+    tag, mirror = f"localhost/sczoo-test/debian:{uuid.uuid4().hex}", "https://deb.debian.org/debian"
+    monkeypatch.setattr(debian, "BOOTSTRAPPED", tag)
+    monkeypatch.setenv(network.APT_MIRROR, mirror)
+    debian._bootstrap(EngineTraits(client.info()), BuildSteps("base", Progress()), "")
+    search = ["sh", "-c", f"grep -rlF {mirror} /etc /var; cat /etc/debian_version"]
+    found = client.containers.run(tag, search, remove=True, network_mode="none")
+    client.api.remove_image(tag)
+    assert found.startswith(b"12.")
+
+
+@pytest.mark.docker
+@pytest.mark.slow
+def test_the_bootstrap_asks_the_named_mirror(client, monkeypatch):
+    with serving(lambda _: (404, "")) as (address, seen):
+        monkeypatch.setenv(network.APT_MIRROR, f"http://{address}/mirror")
+        with pytest.raises(BuildError, match="neither pulled nor bootstrapped"):
+            debian._bootstrap(EngineTraits(client.info()), BuildSteps("base", Progress()), "")
+    assert seen[0][0] == "/mirror/dists/bookworm/InRelease"
 
 
 def test_a_plain_package_mirror_stays_clear_of_a_proxy_for_https(monkeypatch):
