@@ -42,8 +42,8 @@ def _signed_rank_p(n: int, against: np.ndarray) -> np.ndarray:
     return np.minimum(1, 2 * special.ndtr((against + 0.5 - n * (n + 1) / 4) / spread))
 
 
-def signed_rank_tests(differences: np.ndarray) -> np.ndarray:
-    """The two-sided p-value of Wilcoxon's test for each row of paired differences.
+def signed_rank_tests(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of paired differences, Wilcoxon's two-sided p-value and whether it leads.
 
     NaN is left out, and ties count against a lead.
     """
@@ -54,7 +54,7 @@ def signed_rank_tests(differences: np.ndarray) -> np.ndarray:
     p_values = np.ones(len(differences))
     for size in set(sizes.tolist()):
         p_values[sizes == size] = _signed_rank_p(size, against[sizes == size])
-    return p_values
+    return p_values, sums[0] < sums[1]
 
 
 def signed_rank_lead(

@@ -152,7 +152,7 @@ def test_the_signed_rank_interval_holds_the_shifts_that_scipy_does_not_reject(n)
     def p_value(shift):
         return stats.wilcoxon(differences - shift, method="exact").pvalue
 
-    assert rank_tests.signed_rank_tests(differences[None]) == pytest.approx([p_value(0)])
+    assert rank_tests.signed_rank_tests(differences[None])[0] == pytest.approx([p_value(0)])
     assert max(p_value(low - 1e-8), p_value(high + 1e-8)) <= 0.05
     assert min(p_value(low + 1e-8), p_value(high - 1e-8)) > 0.05
     assert p_value(size + 1e-9) == pytest.approx(1)
@@ -160,7 +160,7 @@ def test_the_signed_rank_interval_holds_the_shifts_that_scipy_does_not_reject(n)
 
 def test_ties_and_too_few_differences_show_no_lead():
     assert rank_tests.signed_rank_lead(np.zeros(20)) == (0, (0, 0))
-    assert rank_tests.signed_rank_tests(np.zeros((1, 20))) == [1]
+    assert rank_tests.signed_rank_tests(np.zeros((1, 20)))[0] == [1]
     assert rank_tests.signed_rank_lead(np.ones(5))[1] is None
 
 
@@ -168,11 +168,12 @@ def test_signed_ranks_leave_out_gaps_and_approximate_long_rows_as_scipy_does():
     rows = np.random.default_rng(0).normal(0.1, 1, (2, 300))
     rows[1, 15:] = np.nan
     long, short = stats.wilcoxon(rows[0], correction=True), stats.wilcoxon(rows[1, :15])
-    assert rank_tests.signed_rank_tests(rows) == pytest.approx([long.pvalue, short.pvalue])
+    assert rank_tests.signed_rank_tests(rows)[0] == pytest.approx([long.pvalue, short.pvalue])
 
 
 @settings(max_examples=60)
 @given(arrays(float, 12, elements=st.sampled_from([-0.2, -0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5])))
 def test_with_ties_too_the_interval_misses_zero_exactly_where_the_test_passes(differences):
     low, high = rank_tests.signed_rank_lead(differences)[1]
-    assert (low * high > 0) == (rank_tests.signed_rank_tests(differences[None])[0] <= 0.05)
+    (p_value,), (leads,) = rank_tests.signed_rank_tests(differences[None])
+    assert (low > 0, high < 0) == (p_value <= 0.05 and leads, p_value <= 0.05 and not leads)

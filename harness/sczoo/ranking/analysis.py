@@ -77,7 +77,7 @@ def rank(
         suite = (stored := ReferenceResults()).suite(name)
         table = suite_table(runs := stored.runs(suite), suite, metrics, methods, layout)
         card = leaderboard_card(stored) if suite.name == MAIN_SUITE else suite_card(runs, suite)
-        card = [row for row in card if row.method in table.methods]
+        card = [row for row in card if row.method in table.methods and not metrics]
     else:
         source = source if isinstance(source, Results) else find_table(source)
         entries = read_entries(source, layout, metrics, [*higher, *lower])

@@ -31,6 +31,8 @@ class Board:
     track: Track | None = None
 
     def of_metric(self, metric: str) -> "Board":
+        if self.table.metrics == [metric]:
+            return self
         return replace(self, table=self.table.part(metrics=[metric]), weighting={})
 
     @cached_property
@@ -61,6 +63,8 @@ class Board:
 
     def by_study(self, values: np.ndarray) -> np.ndarray:
         """Datasets x anything, as the mean of each study's datasets that have a value."""
+        if self.n_studies == len(values):
+            return values
         return pd.DataFrame(values).groupby(self.table.study_numbers).mean().to_numpy()
 
     def per_dataset(self, counts: np.ndarray) -> np.ndarray:
@@ -108,9 +112,9 @@ class Board:
         units = finished.std(axis=0) if finished.shape[1] > 1 else np.ma.abs(finished).max(axis=0)
         return np.where(units.filled(0) > 0, units.filled(0), 1)
 
-    def _leads(self, own: int) -> np.ndarray:
+    def _leads(self, own: int, rivals: slice = slice(None)) -> np.ndarray:
         """Datasets x rivals. A failure scores 0, or twice its rival's score if that is worse."""
-        first, second = np.broadcast_arrays(self.merits[:, [own]], self.merits)
+        first, second = np.broadcast_arrays(self.merits[:, [own]], self.merits[:, rivals])
         with np.errstate(invalid="ignore"):
             leads = np.select(
                 [first == second, np.isinf(first), np.isinf(second)],
@@ -137,11 +141,13 @@ class Board:
     @cached_property
     def _tested(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Methods x methods: corrected p-values, their levels, and whether the row wins."""
-        p_values, ahead = [], []
-        for own in range(len(self.table.methods)):
-            leads = self.by_study(self._leads(own)).T
-            p_values.append(rank_tests.signed_rank_tests(leads))
-            ahead.append(np.nansum(np.sign(leads) * ranks.places(np.abs(leads)), axis=1) > 0)
+        count = len(self.table.methods)
+        p_values, ahead = np.ones((count, count)), np.zeros((count, count), dtype=bool)
+        for own in range(count - 1):
+            later = slice(own + 1, None)
+            p, leads = rank_tests.signed_rank_tests(self.by_study(self._leads(own, later)).T)
+            p_values[own, later] = p_values[later, own] = p
+            ahead[own, later], ahead[later, own] = leads, ~leads
         fair = np.where(self._is_fair, p_values, np.nan)
         corrected, levels = rank_tests.holm_for_pairs(fair, self._are_rivals, ALPHA)
         return corrected, levels, (corrected <= ALPHA) & ahead

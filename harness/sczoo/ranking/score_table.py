@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any, Literal
 
@@ -89,7 +90,7 @@ class ScoreTable:
         numbers = self.study_numbers
         return 1 / np.bincount(numbers)[numbers]
 
-    @property
+    @cached_property
     def study_numbers(self) -> np.ndarray:
         """For each dataset, the number of its study, from 0."""
         return pd.factorize(pd.Series([self.studies.get(name, name) for name in self.datasets]))[0]

@@ -85,7 +85,9 @@ def with_runs_that_count(board: Board) -> Board:
     datasets = [*compress(table.datasets, counts.any(axis=(1, 2)))]
     methods = [*compress(table.methods, counts.any(axis=(0, 2)))]
     if not methods:
-        lack = "have a result on every dataset" if table.suite else "finished on the same dataset"
+        lack = (
+            "have a result on every dataset yet" if table.suite else "finished on the same dataset"
+        )
         raise TooFewScoresError(f"{table.source}: No two methods {lack}.")
     return replace(board, table=table.part(datasets, methods))
 

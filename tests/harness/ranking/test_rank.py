@@ -12,6 +12,7 @@ from sczoo.report.page.blocks import Note, walk
 from sczoo.report.rankings.rank_page import ranking_sections, write_ranking
 from sczoo.report.sections import ranking as ranking_section
 from sczoo_datasets.catalogue import find_entry
+from sczoo_datasets.errors import DatasetError
 from support import REPOSITORY
 
 PUBLISHED = REPOSITORY / "examples/scclubench"
@@ -262,3 +263,28 @@ def test_a_table_of_metrics_by_methods_is_one_dataset_with_no_interval(rank_text
     assert (len(ranking.datasets), ranking.leaders, ranking.has_intervals) == (1, ["A"], False)
     assert ranking.rivals[0].interval is None
     assert {found.score_lead.interval for found in ranking.duel.metrics.values()} == {None}
+
+
+def test_the_same_cells_under_two_names_are_one_study(results, tmp_path):
+    scores = sczoo.Results(results).scores()
+    again = scores[scores["dataset"] == "mine"].assign(dataset="mine-2")
+    pd.concat([scores, again]).to_csv(tmp_path / "scores.csv", index=False)
+    ranking = sczoo.rank(tmp_path / "scores.csv")
+    assert (len(ranking.datasets), ranking.studies) == (4, 3)
+
+
+def test_a_folders_neighbour_purity_is_ranked_beside_ari_among_those_that_have_it(
+    results, tmp_path, command
+):
+    scores = sczoo.Results(results).scores()
+    scores["neighbour_purity"] = scores["method"].map({"dec": 0.9, "leiden": 0.8})
+    scores.to_csv(tmp_path / "scores.csv", index=False)
+    ranking = sczoo.rank(tmp_path / "scores.csv")
+    assert (ranking.leaders, len(ranking.standings)) == (["scmae"], 3)
+    assert [s.method for s in ranking.metrics["neighbour_purity"].standings] == ["dec", "leiden"]
+    assert "By neighbour purity, over 3 datasets" in command("rank", "scores.csv").output
+
+
+def test_the_references_file_is_not_ranked_across_what_methods_were_told():
+    with pytest.raises(DatasetError, match="leaderboard/quick"):
+        sczoo.rank(REPOSITORY / "reference/runs.csv")

@@ -61,6 +61,9 @@ class MadeUp(ReferenceResults):
     def where(self, suite, query):
         return self.rows[suite].query(query).index
 
+    def drop(self, suite, query):
+        self.rows[suite] = self.rows[suite].drop(self.where(suite, query))
+
 
 @pytest.fixture
 def reference():
@@ -68,14 +71,12 @@ def reference():
 
 
 def test_each_cell_holds_its_measure_or_says_why_it_has_none(reference):
+    reference.drop("stress", "method == 'poor' and dataset == 'null-hek'")
+    reference.drop("scale", "method == 'poor' and n_cells > 5000")
     stress, scale = reference.rows["stress"], reference.rows["scale"]
-    stress.drop(
-        reference.where("stress", "method == 'poor' and dataset == 'null-hek'"), inplace=True
-    )
     crashed = reference.where("stress", "method == 'poor' and dataset == 'rare-thp1-1'")
     stress.loc[crashed, ["status", "ari", "rare_f1"]] = "crashed", np.nan, np.nan
     scale.loc[reference.where("scale", "method == 'told' and n_cells > 5000"), "status"] = "timeout"
-    scale.drop(reference.where("scale", "method == 'poor' and n_cells > 5000"), inplace=True)
 
     table = scorecard_table("", leaderboard_card(reference))
 
@@ -103,7 +104,9 @@ def test_the_advice_rests_on_tests_and_passes_over_a_method_that_was_designed_on
 def test_verdicts_are_checked_on_the_hold_out_once_enough_of_it_has_been_run(reference):
     holdout = reference.rows["holdout"]
     holdout.loc[reference.where("holdout", "method == 'poor'"), "ari"] = 0.8
-    holdout.drop(reference.where("holdout", "method == 'bare'")[9:], inplace=True)
+    reference.drop(
+        "holdout", f"method == 'bare' and dataset in {SHIPPED.suite('holdout').datasets[9:]}"
+    )
 
     passages = ReferenceFindings(reference).passages()
 

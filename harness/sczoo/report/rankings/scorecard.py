@@ -20,6 +20,7 @@ from sczoo.report.page.tables import Cell, Table
 
 ROW_INCHES, COLUMN_INCHES, NAME_INCHES = 0.21, 0.84, 1.5
 HEAD_ROWS, FOOT_ROWS = 2.6, 2.4
+LEAST_SHADED_RANGE = 0.15
 FAINT = "#7A848D"
 
 
@@ -27,6 +28,7 @@ FAINT = "#7A848D"
 class Column:
     """`factor` turns a value into what is shown, and is negative where lower is better."""
 
+    heading: str
     title: str
     measure: str
     factor: float = 100
@@ -44,17 +46,21 @@ class Column:
 
 
 COLUMNS = {
-    "neighbour_purity": Column("Neighbour purity", "%"),
-    "ari": Column("True types", "ARI"),
-    "null": Column("One population", "false clusters", -1),
-    "rare": Column("A rare type", "its F1", form="z.0f"),
-    "depth": Column("A tenth of the counts", "ARI", form="z.0f"),
-    "wrong-k": Column("Half or twice k", "ARI", form="z.0f"),
-    "cells": Column("Most cells finished", "in the limit", 1, ",.0f", is_logarithmic=True),
-    "seconds_there": Column("Time at that size", "CPU s", -1, ",.0f", is_logarithmic=True),
-    "mb_there": Column("Memory at that size", "MB", -1, ",.0f", is_logarithmic=True),
-    "ari_there": Column("Accuracy at that size", "ARI"),
-    "cpu_seconds": Column("Cost of a run", "CPU s", -1, ",.1f", is_logarithmic=True),
+    "neighbour_purity": Column("Purity", "Neighbour purity", "%"),
+    "ari": Column("ARI", "True types", "ARI"),
+    "null": Column("False clusters", "One population", "false clusters", -1),
+    "rare": Column("Rare F1", "A rare type", "its F1", form="z.0f"),
+    "depth": Column("Tenth: ARI", "A tenth of the counts", "ARI", form="z.0f"),
+    "wrong-k": Column("Wrong k: ARI", "Half or twice k", "ARI", form="z.0f"),
+    "cells": Column(
+        "Most cells", "Most cells finished", "in the limit", 1, ",.0f", is_logarithmic=True
+    ),
+    "seconds_there": Column(
+        "CPU s there", "Time at that size", "CPU s", -1, ",.0f", is_logarithmic=True
+    ),
+    "mb_there": Column("MB there", "Memory at that size", "MB", -1, ",.0f", is_logarithmic=True),
+    "ari_there": Column("ARI there", "Accuracy at that size", "ARI"),
+    "cpu_seconds": Column("CPU s", "Cost of a run", "CPU s", -1, ",.1f", is_logarithmic=True),
 }
 
 
@@ -84,7 +90,9 @@ def _draw_column(
     axes.text(x + 0.5, -0.05, column.measure, ha="center", va="bottom", color=FAINT, size=7)
     merits = np.ma.masked_invalid(column.merits(marks))
     merits[[row.control for row in rows]] = np.ma.masked
-    shades = (merits - merits.min()) / (merits.max() - merits.min() or 1)
+    # A narrow range is not stretched, which would make a slight difference look large.
+    least = LEAST_SHADED_RANGE if column.factor == 100 else 1
+    shades = 1 - (merits.max() - merits) / np.ma.maximum(merits.max() - merits.min(), least)
     for mark, y, shade in zip(marks, heights, shades.filled(np.nan), strict=True):
         face = "#F3F4F6" if np.isnan(shade) else colormaps["Blues"](0.1 + 0.75 * shade)
         if mark.state != "not run":
@@ -135,7 +143,7 @@ def scorecard_table(name: str, rows: Sequence[CardRow], own: str = "") -> Table:
     return Table(
         name,
         "Scorecard",
-        ["Method", "k", *(f"{column.title}: {column.measure}" for column in columns.values())],
+        ["Method", "k", *(column.heading for column in columns.values())],
         [
             [
                 Cell(_name(row), mark="best" if row.method == own else ""),
@@ -144,8 +152,10 @@ def scorecard_table(name: str, rows: Sequence[CardRow], own: str = "") -> Table:
             ]
             for row in rows
         ],
-        "Stress and scale rest on too few studies for a test, so they only describe."
-        + " In brackets is the change from the unaltered data." * has_losses,
+        "Stress and scale rest on too few studies for a test, so they only describe. 'Tenth' is "
+        "with a tenth of the counts, and 'wrong k' with half or twice the number of types."
+        + " In brackets is the change from the unaltered data."
+        * has_losses,
     )
 
 
