@@ -33,12 +33,13 @@ def own_contents(runs: list[Run], sources: Store, manifest: ArchiveManifest) -> 
         )
         if not is_ours:
             lines.append(f"the method {name}: {listing(list(_own_files(method)))}")
-    lines += [
-        f"the weights that you gave {attempt.method}"
-        for attempt in attempts
-        if attempt.recipe.weights_hash in manifest.weights
-        and attempt.weights.get("standing") != "official"
-    ]
+    for attempt in attempts:
+        if attempt.recipe.weights_hash in manifest.weights:
+            if attempt.weights.get("standing") != "official":
+                lines.append(f"the weights that you gave {attempt.method}")
+            # A file that a parameter names is kept with the weights.
+            given = (n for n in attempt.weights["files"] if n in attempt.recipe.params.values())
+            lines += [f"the file that you gave {attempt.method}: {name}" for name in given]
     return list(dict.fromkeys(lines))
 
 

@@ -22,6 +22,13 @@ def small_archive(tmp_path):
     return write_members(tmp_path / "small.tar", members_of(FORMATS / "1/archive.tar.gz"))
 
 
+def test_it_lists_what_is_the_users_own(archive):
+    data, method, weights = verify_archive(archive).own
+    assert data == "the dataset cells: 60 cells with their names, expression, 'cell_type'"
+    assert method.startswith("the method kmeans: Dockerfile")
+    assert weights == "the weights that you gave kmeans"
+
+
 def test_one_flipped_byte_names_its_member(archive):
     assert "is intact" in cli("verify", archive)
     content, random = archive.read_bytes(), np.random.default_rng(0)

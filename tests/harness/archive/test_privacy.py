@@ -155,7 +155,7 @@ def test_an_archive_of_9b50b7b_gives_its_scores_again(tmp_path, monkeypatch):
     assert scores_in(tmp_path / "again") == scores_in(tmp_path)
 
 
-def test_a_study_of_public_things_says_so(tmp_path, monkeypatch):
+def test_a_public_study_says_so_and_reruns_with_its_own_wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("SCZOO_PYTHON", sys.executable)
     run = ["random", "--data", "pbmc68k-small", "--seeds", "1", "--runtime", "local"]
     cli("run", *run, "--out", tmp_path / "out")
@@ -163,6 +163,24 @@ def test_a_study_of_public_things_says_so(tmp_path, monkeypatch):
         "archive", tmp_path / "a.tar", "--out", tmp_path / "out"
     )
     assert verify_archive(tmp_path / "a.tar").own == []
+
+    (wheel,) = (c for name, c in members_of(tmp_path / "a.tar").items() if name.endswith(".whl"))
+    zipfile.ZipFile(io.BytesIO(wheel)).extractall(tmp_path / "site")
+    methods = tmp_path / "site/sczoo_datasets/shipped/methods"
+    assert {path.name for path in methods.iterdir()} == {"_kit", "_templates", "random"}
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    command = [
+        sys.executable,
+        "-m",
+        "sczoo",
+        "rerun",
+        "a.tar",
+        "--runtime",
+        "local",
+        "--out",
+        "new",
+    ]
+    assert "1 identical" in subprocess.check_output(command, cwd=tmp_path, text=True)
 
 
 @pytest.mark.parametrize(
