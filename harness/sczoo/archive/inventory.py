@@ -21,6 +21,7 @@ def own_contents(runs: list[Run], sources: Store, manifest: ArchiveManifest) -> 
         for run in runs
         if run.attempt and run.attempt.recipe.runtime == "imported"
     ]
+    own_methods = set()
     released = set(releasable_files().values())
     attempts = [run.attempt for run in runs if run.attempt]
     for name, source_hash in dict.fromkeys((a.method, a.recipe.source_hash) for a in attempts):
@@ -32,10 +33,11 @@ def own_contents(runs: list[Run], sources: Store, manifest: ArchiveManifest) -> 
             for file, path in _own_files(method).items()
         )
         if not is_ours:
+            own_methods.add(name)
             lines.append(f"the method {name}: {listing(list(_own_files(method)))}")
     for attempt in attempts:
         if attempt.recipe.weights_hash in manifest.weights:
-            if attempt.weights.get("standing") != "official":
+            if attempt.method in own_methods or attempt.weights.get("standing") != "official":
                 lines.append(f"the weights that you gave {attempt.method}")
             # A file that a parameter names is kept with the weights.
             given = (n for n in attempt.weights["files"] if n in attempt.recipe.params.values())
