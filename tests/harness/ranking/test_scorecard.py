@@ -129,3 +129,11 @@ def test_a_comparison_on_stress_or_scale_describes_and_gives_no_verdict(
     assert marks[column].value == pytest.approx({"wrong-k": 0.8, "cells": 100_000}[column])
     assert (found.place, found.beats, found.neighbour_purity.beats) == (1, [], [])
     assert "Scorecard" in write_comparison(found, tmp_path).read_text(encoding="utf-8")
+
+
+def test_a_comparison_leaves_no_table_of_the_one_before(reference, tmp_path):
+    suite = reference.suite("scale")
+    runs = reference.runs(suite).assign(outdated=False)
+    for method, has_purity in [("told", True), ("bare", False)]:
+        write_comparison(assess(method, runs, suite, SHIPPED.pins(suite)), tmp_path)
+        assert any(tmp_path.glob("comparison/purity*")) == has_purity

@@ -1,5 +1,6 @@
 """A comparison as the sections of a page. The terminal prints the same tables and sentences."""
 
+import itertools
 import math
 from pathlib import Path
 
@@ -16,6 +17,11 @@ from sczoo.wording import listing
 PAGE_NAME = "comparison.html"
 PAPER_FORMATS = ("pdf", "png", "tex", "csv")
 WORST_SHOWN = 5
+# Not every comparison has these, and an earlier one's must not pass for this one's.
+OPTIONAL_FILES = (
+    *("standings-given", "standings-found", "unranked", "breakdown"),
+    *("purity", "purity-rivals", "purity-figure", "scorecard", "scorecard-figure"),
+)
 
 
 def _place_tables(comparison: MethodComparison) -> list[Table]:
@@ -142,6 +148,8 @@ def write_comparison(comparison: MethodComparison, out: str | Path) -> Path:
     """Write `comparison.html` into the folder, and its figure and tables into `comparison/`."""
     sections = comparison_sections(comparison)
     check_replaceable(Path(out, PAGE_NAME), Path(out, "comparison"))
+    for name, suffix in itertools.product(OPTIONAL_FILES, PAPER_FORMATS):
+        Path(out, "comparison", f"{name}.{suffix}").unlink(missing_ok=True)
     save_files(sections, Path(out), PAPER_FORMATS)
     title = f"Where {comparison.method} stands"
     subtitle = f"Against sczoo's reference results on the suite {comparison.suite}"
