@@ -11,6 +11,8 @@ NEIGHBOURS = 15
 MOST_PAIRS = 20_000**2
 FEWEST_SCORED = 2000
 NUMBERS_PER_BLOCK = 2**21
+# Each block reads the whole embedding.
+FEWEST_PER_BLOCK = 16
 # Cosines that are closer than this differ only by rounding.
 TIE = 1e-12
 
@@ -42,7 +44,7 @@ def neighbour_purity(embedding: ArrayLike, types: ArrayLike) -> float:
     points -= points.mean(axis=0)
     directions, sizes = unit_rows(points), np.bincount(codes)
     scored = _sample_sizes(sizes, max(MOST_PAIRS // len(points), FEWEST_SCORED))
-    step, means = max(1, NUMBERS_PER_BLOCK // len(points)), []
+    step, means = max(FEWEST_PER_BLOCK, NUMBERS_PER_BLOCK // len(points)), []
     for start, size, count in zip(np.cumsum(sizes) - sizes, sizes, scored, strict=True):
         blocks = np.split(np.arange(start, start + count), range(step, count, step))
         own = slice(start, start + size)
