@@ -13,6 +13,7 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel
 
 from sczoo.errors import DamagedError, SczooError
+from sczoo.hashing import hash_json
 from sczoo.records import FORMAT, Attempt, DatasetRecord, Index, Series
 from sczoo.results.checksums import check_seal, listing_of, seal_folder
 from sczoo_datasets.atomic import PARTIAL_PREFIX, atomically, write_text
@@ -62,6 +63,9 @@ class Store:
 
     def source_folder(self, source_hash: str) -> Path:
         return self.folder / "sources" / source_hash[:20]
+
+    def sweep_file(self, record: DatasetRecord) -> Path:
+        return self.folder / "sweeps" / f"{hash_json([record.name, record.input_hash])[:20]}.json"
 
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id

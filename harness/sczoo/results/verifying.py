@@ -54,7 +54,7 @@ def verify_results(folder: str | Path = "results") -> Results:
     """
     results = Results(folder, quick=True)
     store = results.store
-    # Superseded runs are packed into archives too, so whatever has checksums is held to them.
+    # A later command can make a superseded run current again, so all is checked.
     sealed = ("runs/*/[!.]*/", "datasets/[!.]*/", "sources/[!.]*/", "inputs/[!.]*.h5ad")
     checks: Checks = {
         path: partial(check_seal, path) for pattern in sealed for path in store.folder.glob(pattern)

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from sczoo.clusters.sweep.gene_sets import HALLMARK, match_gene_sets, read_gmt
 from sczoo.clusters.sweep.options import MarkerOptions
-from sczoo.hashing import hash_json
 from sczoo.records import FORMAT, Series
 from sczoo.results.runs import StoredDataset
 from sczoo.results.store import read_record
@@ -71,13 +70,8 @@ def _match(options: MarkerOptions, dataset: StoredDataset) -> tuple[dict[str, li
     return gene_sets, note
 
 
-def _record_file(dataset: StoredDataset) -> Path:
-    key = hash_json([dataset.name, dataset.record.input_hash])[:20]
-    return dataset.store.folder / "sweeps" / f"{key}.json"
-
-
 def read_sweep_record(dataset: StoredDataset) -> SweepRecord | None:
-    path = _record_file(dataset)
+    path = dataset.store.sweep_file(dataset.record)
     return read_record(path, SweepRecord) if path.exists() else None
 
 
@@ -91,7 +85,7 @@ def store_criteria(
         record = SweepRecord(
             dataset=dataset.name, criteria=criteria, series=list(dict.fromkeys(series))
         )
-        write_text(_record_file(dataset), record.model_dump_json())
+        write_text(dataset.store.sweep_file(dataset.record), record.model_dump_json())
     return record
 
 
