@@ -57,7 +57,8 @@ BUILD_REMEDIES = {
     ),
     NO_NETWORK: (
         "The build reached no network. Behind a proxy, set HTTPS_PROXY; with a mirror, set "
-        "PIP_INDEX_URL, UV_DEFAULT_INDEX, SCZOO_CONDA_CHANNEL and SCZOO_APT_MIRROR. Then add --retry."
+        "PIP_INDEX_URL, UV_DEFAULT_INDEX, SCZOO_CONDA_CHANNEL and SCZOO_APT_MIRROR. "
+        "Then add --retry."
     ),
 }
 # A builder adds many lines of its own after the cause.
