@@ -1,6 +1,11 @@
 """How long work tells its caller what it is doing. The defaults say nothing."""
 
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
 from sczoo.records import Attempt
+
+T = TypeVar("T")
 
 
 class Progress:
@@ -43,3 +48,10 @@ class Progress:
             activity: as it was given to `working`.
             attempt: the record of how it ended.
         """
+
+
+def counting(progress: Progress, activity: str, items: Sequence[T]) -> Iterator[T]:
+    for number, item in enumerate(items, start=1):
+        progress.working(activity, f"{number:,} of {len(items):,}")
+        yield item
+    progress.done(activity)

@@ -8,7 +8,6 @@ from typing import Any
 
 from sczoo.archive.packer import Packer
 from sczoo.archive.redaction import Redactor
-from sczoo.hashing import hash_json
 from sczoo.methods.build_context import context_files, stored_files
 from sczoo.records import Attempt, Index
 from sczoo.results.archive_manifest import RESULTS
@@ -71,7 +70,7 @@ class ResultsPacker:
         texts = {"dataset.json": self._redactor.dataset(record).model_dump_json(indent=1)}
         self._add_sealed(store.dataset_folder(dataset.version), ["cells.parquet", *texts], texts)
         self._pack_input(record.input_hash)
-        sweep = store.folder / "sweeps" / f"{hash_json([record.name, record.input_hash])[:20]}.json"
+        sweep = store.sweep_file(record)
         if sweep.exists():
             self._add_text(sweep, _edited(sweep, self._redactor.value))
 

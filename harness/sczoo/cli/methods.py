@@ -26,10 +26,10 @@ def command() -> None:
 def list_command(methods_dirs: tuple[Path, ...], *, markdown: bool) -> None:
     """List the methods."""
     from sczoo.cli._display import print_table
-    from sczoo.methods.discovery import list_methods, methods_here
+    from sczoo.methods.discovery import list_methods
     from sczoo.methods.overview import HEADER, overview_markdown, overview_row
 
-    methods = [one for _, one in sorted((methods_here() | list_methods(methods_dirs)).items())]
+    methods = list(list_methods(methods_dirs, here=True).values())
     if markdown:
         click.echo(overview_markdown(methods))
     else:
@@ -78,13 +78,13 @@ def new_command(
     methods_dir: Path,
 ) -> None:
     """Write a working method to start from, with a lock of the packages that it needs."""
-    from sczoo.methods.discovery import Method, list_methods, methods_here
+    from sczoo.methods.discovery import Method, list_methods
     from sczoo.methods.scaffold import new_method
 
     is_r = bool(conda) and not pip and all(spec.lower().startswith("r-") for spec in conda)
     language = language or ("r" if is_r else "python")
     folder = new_method(name, methods_dir, language, pip=pip, conda=conda)
-    is_found = name in list_methods() | methods_here()
+    is_found = name in list_methods(here=True)
     option = "" if is_found else f" --methods-dir {shlex.quote(str(methods_dir))}"
     manifest = Method(name, folder).manifest
     if manifest.stack == "base":

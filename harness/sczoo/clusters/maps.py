@@ -13,9 +13,8 @@ from typing import Literal
 import numpy as np
 
 from sczoo.clusters.expression import expression_of
-from sczoo.clusters.steps import counting
 from sczoo.hashing import hash_file
-from sczoo.progress import Progress
+from sczoo.progress import Progress, counting
 from sczoo.results.cache import POINTS, Cache
 from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.store import Store

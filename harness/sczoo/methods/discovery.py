@@ -23,7 +23,6 @@ from sczoo.methods.build_context import (
 )
 from sczoo.methods.kit import kit_files
 from sczoo.methods.manifest import Manifest, Params
-from sczoo_datasets.atomic import PARTIAL_PREFIX
 from sczoo_datasets.errors import unknown_name
 from sczoo_datasets.locations import shipped
 
@@ -169,11 +168,15 @@ def _like(default: JsonValue, value: JsonValue) -> JsonValue:
         return value
 
 
-def list_methods(methods_dirs: Iterable[str | Path] = ()) -> dict[str, Method]:
+def list_methods(
+    methods_dirs: Iterable[str | Path] = (), *, here: bool = False
+) -> dict[str, Method]:
     """Every method by name: ours, and those in `methods_dirs`, which take the place of ours.
 
     Args:
         methods_dirs: folders of method folders, added to ours.
+        here: also those in `./methods`, where `methods new` writes. They take no other's place,
+            and `all` does not run them.
     """
     methods: dict[str, Method] = {}
     folders = [shipped("methods"), *(Path(name).expanduser().resolve() for name in methods_dirs)]
@@ -182,32 +185,33 @@ def list_methods(methods_dirs: Iterable[str | Path] = ()) -> dict[str, Method]:
             raise SczooError(f"--methods-dir {folder} is not a folder.")
         if (folder / "Dockerfile").is_file() and not any(folder.glob("*/Dockerfile")):
             raise SczooError(f"{folder} is itself a method. Give --methods-dir {folder.parent}.")
-        for dockerfile in folder.glob("*/Dockerfile"):
-            if (name := dockerfile.parent.name).startswith(PARTIAL_PREFIX):
-                continue
+        for name, method in _methods_in(folder).items():
             if name in methods and methods[name].folder.parent == folders[0]:
                 # A release that adds a method must not break a user's of the same name.
-                _log.warning("%s is used in place of sczoo's own %s.", dockerfile.parent, name)
+                _log.warning("%s is used in place of sczoo's own %s.", method.folder, name)
             elif name in methods:
                 raise SczooError(
                     f"Two methods are called {name}: {methods[name].folder} and "
-                    f"{dockerfile.parent}. Rename the second folder."
+                    f"{method.folder}. Rename the second folder."
                 )
-            methods[name] = Method(name, dockerfile.parent)
-    return dict(sorted(methods.items()))
+            methods[name] = method
+    return dict(sorted(((_methods_here() if here else {}) | methods).items()))
 
 
-def methods_here() -> dict[str, Method]:
-    """Those in `./methods`, where `methods new` writes. Only naming one of them runs it."""
+def _methods_in(folder: Path) -> dict[str, Method]:
+    folders = (dockerfile.parent for dockerfile in folder.glob("[!.]*/Dockerfile"))
+    return {path.name: Method(path.name, path) for path in folders}
+
+
+def _methods_here() -> dict[str, Method]:
     folder = Path("methods").resolve()
     is_checkout = (folder / "_kit").is_dir()
-    dockerfiles = [] if is_checkout else sorted(folder.glob("[!.]*/Dockerfile"))
-    return {path.parent.name: Method(path.parent.name, path.parent) for path in dockerfiles}
+    return {} if is_checkout else _methods_in(folder)
 
 
 def find_method(name: str, methods: Mapping[str, Method], words: Iterable[str] = ()) -> Method:
     """`words` are what else may stand for a method here, and are offered for a misspelt name."""
-    here = methods_here()
+    here = _methods_here()
     known = here | dict(methods)
     found = known.get(name) or {key.casefold(): m for key, m in known.items()}.get(name.casefold())
     if found is None:

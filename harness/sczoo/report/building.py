@@ -9,10 +9,9 @@ from pathlib import Path
 from types import ModuleType
 
 from sczoo.clusters.expression import expression_of
-from sczoo.clusters.steps import counting
 from sczoo.errors import SczooError
 from sczoo.hardware import usable_cores
-from sczoo.progress import Progress
+from sczoo.progress import Progress, counting
 from sczoo.report import sections
 from sczoo.report.data import ReportData
 from sczoo.report.page.blocks import Section, walk

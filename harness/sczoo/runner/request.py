@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pydantic import JsonValue
 
 from sczoo.errors import SczooError
-from sczoo.methods.discovery import Method, find_method, list_methods, methods_here
+from sczoo.methods.discovery import Method, find_method, list_methods
 from sczoo.methods.manifest import Params
 from sczoo.records import CONSENSUS
 from sczoo.runner.options import RequestOptions
@@ -125,7 +125,7 @@ def _expand(request: Request, methods: Mapping[str, Method]) -> list[tuple[Choic
 def select_methods(request: Request) -> list[Selected]:
     methods = list_methods(request.methods_dirs)
     for name in request.limits:
-        if name not in methods and name not in methods_here():
+        if name not in methods and name not in list_methods(here=True):
             raise SczooError(f"limits: {unknown_name('method', name, methods)}")
     choices = _expand(request, methods)
     chosen = [find_method(choice.method, methods) for choice, _ in choices]

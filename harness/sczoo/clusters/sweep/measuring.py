@@ -10,11 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from sczoo.clusters.expression import Expression, genes_by_group
-from sczoo.clusters.steps import counting
 from sczoo.clusters.sweep.criteria import Criteria, current_criteria
 from sczoo.clusters.sweep.options import MarkerOptions
 from sczoo.contract import MAIN_LABELLING
-from sczoo.progress import Progress
+from sczoo.progress import Progress, counting
 from sczoo.results.cache import JSON, Cache, output_key
 from sczoo.results.folder import Results
 from sczoo.results.reconstruction import COUNTS_PER_CELL

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import jinja2
 
-from sczoo.clusters.steps import counting
 from sczoo.errors import SczooError
 from sczoo.hashing import hash_file, hash_json
-from sczoo.progress import Progress
+from sczoo.progress import Progress, counting
 from sczoo.report.page.blocks import Attachment, Explorer, Section, walk
 from sczoo.report.page.charts import Chart
 from sczoo.report.page.tables import Table
