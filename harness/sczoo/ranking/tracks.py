@@ -72,10 +72,12 @@ def _entered(board: Board, named: Sequence[str]) -> ScoreTable:
     kept = ~skipped[:, is_spared].any(axis=1)
     has = _has_result(board)
     is_complete = (has[kept].sum(axis=0) == kept.sum()) & kept.any()
-    part = table.part(compress(table.datasets, kept), compress(table.methods, is_complete))
+    part = table.part(
+        compress(table.datasets, np.ravel(kept)), compress(table.methods, is_complete)
+    )
     if table.suite or (len(contenders(part)) > 1 and set(named) <= set(part.methods)):
         return part
-    return table.part(methods=compress(table.methods, has.any(axis=0)))
+    return table.part(methods=compress(table.methods, has.sum(axis=0)))
 
 
 def with_runs_that_count(board: Board) -> Board:
