@@ -39,7 +39,7 @@ def assess(
     if method not in board.table.methods or len(board.table.methods) < 2:
         raise SczooError(f"No other method has a result on every dataset that {method} has.")
     placing, purity = _placing(method, whole, boards, table, runs), None
-    caveats = _caveats(placing, own)
+    caveats = _caveats(placing, own[own["dataset"].isin(table.datasets)])
     embedded = tracks(by_purity := Board(table).of_metric(PURITY), k, [method])
     if method not in embedded[0].table.methods:
         caveats.append(f"{method} has no neighbour purity, which takes an embedding in every run.")
@@ -76,8 +76,11 @@ def _placing(
         f"By {board.table.metrics[0].replace('_', ' ')}, {method} takes place {own.place} of "
         f"{len(board.places)}{among}, on {counted(own.datasets, 'dataset')} from {studies} "
         f"{'study' if studies == 1 else 'studies'}; the tests leave places {best} to {worst} open.",
-        *(f"It {verdict} {listing(who, ALL_NAMES)}." for verdict, who in rivals.items() if who),
     ]
+    if any(test.interval for test in tests):
+        sentences += [f"It {how} {listing(who, ALL_NAMES)}." for how, who in rivals.items() if who]
+    else:
+        sentences.append("There is no verdict.")
     gaps = without_place(whole, boards)
     unscored = table.no_embedding if PURITY in board.table.metrics else ()
     if lacking := sum(sum(gaps[name]) < own.datasets for name in gaps if name not in unscored):
@@ -103,7 +106,7 @@ def _placing(
 def _unranked(method: str, whole: Board, boards: list[Board]) -> list[Unranked]:
     lacking = without_place(whole, boards)
     met = Board(whole.table.part(boards[0].table.datasets, [method, *lacking]))
-    tests = {test.rival: test for test in met.tests(method)}
+    tests = {test.rival: test for test in met.tests(method) if not np.isnan(test.p_value)}
     return [
         Unranked(method=name, datasets=has, not_applicable=skipped, test=tests.get(name))
         for name, (has, skipped) in lacking.items()

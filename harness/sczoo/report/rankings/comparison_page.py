@@ -10,7 +10,7 @@ from sczoo.report.page.blocks import Block, Details, Note, Section
 from sczoo.report.page.html import check_replaceable, save_files, write_page
 from sczoo.report.page.tables import Cell, Table, percent
 from sczoo.report.rankings.rank_charts import lead_chart
-from sczoo.report.rankings.scorecard import scorecard_blocks, scorecard_table
+from sczoo.report.rankings.scorecard import in_words, scorecard_blocks, scorecard_table
 from sczoo.report.rankings.standings import entrant_tables, power_sentences, span, verdicts_table
 from sczoo.wording import listing
 
@@ -44,7 +44,7 @@ def _test_tables(comparison: MethodComparison) -> list[Table]:
             ("purity-rivals", "each rival, by neighbour purity", purity and purity.tests, "purity"),
             ("unranked", "rivals that have only some of the datasets, on those", partial, "ARI"),
         ]
-        if tests
+        if tests and any(test.interval for test in tests)
     ]
 
 
@@ -98,7 +98,10 @@ def main_tables(comparison: MethodComparison) -> list[Table]:
 
 
 def conclusions(comparison: MethodComparison) -> list[str]:
-    return [found.conclusion for found in (comparison.neighbour_purity, comparison) if found]
+    sentences = [found.conclusion for found in (comparison.neighbour_purity, comparison) if found]
+    return sentences + [
+        in_words(row) for row in comparison.scorecard if row.method == comparison.method
+    ]
 
 
 def cost_sentence(comparison: MethodComparison) -> str:

@@ -159,6 +159,13 @@ def scorecard_table(name: str, rows: Sequence[CardRow], own: str = "") -> Table:
     )
 
 
+def in_words(row: CardRow) -> str:
+    marks = [
+        (COLUMNS[key], mark) for key, mark in row.marks.items() if mark.state != "does not apply"
+    ]
+    return " ".join(f"{c.title} ({c.measure}): {c.text(mark)}." for c, mark in marks)
+
+
 def scorecard_blocks(name: str, rows: Sequence[CardRow], own: str = "") -> list[Block]:
     if not rows:
         return []
