@@ -1,62 +1,111 @@
-"""How often `--tissue` names a cell's lineage, on a folder of benchmarks/recommendation.py.
+"""Print the tables of docs/names.md: how often the names are right, with no tissue given.
 
-    .venv/bin/python benchmarks/cluster_names.py RESULTS
+    .venv/bin/python benchmarks/cluster_names.py RESULTS [--design-only]
 
-It also names the clusters with no tissue given, and with the genes' names shuffled 20 times.
+RESULTS is a folder of benchmarks/recommendation.py; `recommend` is run on what it lacks. The
+answers, cell_types.csv, are model-labelled. No design choice may rest on its set-aside studies.
 """
 
-import re
-import tomllib
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
 
-from recommendation import print_table
-from sczoo import Results, Run
-from sczoo.clusters.expression import Expression
-from sczoo.clusters.marker_lists import from_database
-from sczoo.clusters.names import UNKNOWN, Namer
-from sczoo.records import CONSENSUS
+import sczoo
+from recommendation import consensus_in, print_table, runs_by_dataset
+from sczoo.clusters.expression import Expression, gene_names
+from sczoo.clusters.naming import databases
+from sczoo.clusters.naming.symbols import with_symbols
+from sczoo.clusters.naming.voting import VotingNamer
+from sczoo_datasets import DataOptions
+from sczoo_datasets.catalogue import find_entry
+from sczoo_metrics.contrasts import Contrasts
 
-TISSUES = tomllib.loads(Path(__file__).with_name("lineages.toml").read_text(encoding="utf-8"))
-SHUFFLES = 20
+TYPES = pd.read_csv(Path(__file__).with_name("cell_types.csv"))
+SPLITS = {"design": "Design studies", "aside": "Set-aside studies"}
+GRADES = ["Exact", "Right but broad", "Unknown", "Wrong"]
+SHUFFLES = 10
+HINTS = ("blood", "brain", "intestine", "kidney", "liver", "lung", "pancreas")
 
 
-def measure(run: Run, tissue: str) -> dict[str, float]:
-    def lineage(name: str) -> str | None:
-        patterns = TISSUES[tissue]["lineages"].items()
-        return next((key for key, text in patterns if re.search(text, name, re.IGNORECASE)), None)
+def grade(known: databases.Databases, named: str | None, true: str) -> str:
+    if named is None:
+        return "Unknown"
+    if true in known.lineages[named]:
+        return "Exact"
+    return "Right but broad" if named in known.lineages[true] else "Wrong"
 
-    labels, genes = run.labels()["cluster"].astype(int), run.dataset.genes()
-    contrasts, known = Expression(run.dataset).contrasts(labels), from_database(tissue)
-    truth = run.dataset.cells["label"].map(lineage)
 
-    def names(namer: Namer) -> pd.Series:
-        return pd.Series([suggestion.name for suggestion in namer.suggest(contrasts)])
+def terms(
+    known: databases.Databases, genes: pd.DataFrame, contrasts: Contrasts, *tissues: str
+) -> dict[object, str | None]:
+    names = VotingNamer(known, genes, gene_names(genes), tissues).suggest(contrasts)
+    return {group: name.ontology_id for group, name in zip(contrasts.groups, names, strict=True)}
 
-    narrowed = labels.map(names(Namer(known, genes)))
-    whole = labels.map(names(Namer(from_database(), genes)))
-    shuffled = [names(Namer(known, genes.sample(frac=1, random_state=n))) for n in range(SHUFFLES)]
-    return {
-        "Right lineage": (narrowed.map(lineage) == truth).mean(),
-        "Unknown": (narrowed == UNKNOWN).mean(),
-        "Right with no tissue given": (whole.map(lineage) == truth).mean(),
-        "Clusters unknown if shuffled": float(np.mean(np.equal(shuffled, UNKNOWN))),
-    }
+
+def graded(known: databases.Databases, run: sczoo.Run, types: pd.DataFrame) -> Iterator[tuple]:
+    """Rows of a table, a grade and a weight. Each type weighs 1, and so do a dataset's cells."""
+    expression, genes = Expression(run.dataset), with_symbols(run.dataset.genes())
+    labels, answers = run.dataset.cells["label"], types.set_index("label")["cl_id"]
+    answers, true = answers[answers.index.isin(labels)], expression.contrasts(labels)
+    for hint in [(), *((tissue,) for tissue in HINTS)]:
+        named = terms(known, genes, true, *hint)
+        table = f"Percent of types, with the hint {hint[0]}" if hint else "Percent of types"
+        yield from ((table, grade(known, named[one], term), 1) for one, term in answers.items())
+
+    clusters = run.labels()["cluster"].to_numpy()
+    found = expression.contrasts(clusters)
+    named = terms(known, genes, found)
+    cells = [(c, label) for c, label in zip(clusters, labels, strict=True) if label in answers]
+    for cluster, label in cells:
+        yield "Percent of cells", grade(known, named[cluster], answers[label]), 1 / len(cells)
+
+    for seed in range(SHUFFLES):
+        for term in terms(known, genes.sample(frac=1, random_state=seed), true).values():
+            yield "Percent of types, with shuffled genes", "Wrong" if term else "Unknown", 1
+
+
+def seconds_for_30_clusters(genes: pd.DataFrame) -> float:
+    """Loading, matching and naming, on random means of a whole genome."""
+    means = np.random.default_rng(0).gamma(0.2, size=(30, len(genes)))
+    known = databases.load()
+    for row, (_, listed) in enumerate(list(known.markers["PanglaoDB"].groupby("type"))[:30]):
+        means[row, genes["feature_name"].str.upper().isin(listed["gene"])] += 2
+    contrasts = Contrasts(pd.RangeIndex(30), means, means, -np.expm1(-means), means, means)
+    start = time.process_time()
+    terms(databases.load(), genes, contrasts)
+    return time.process_time() - start
+
+
+def consensus_of(name: str, folder: Path) -> sczoo.Run:
+    if run := consensus_in(runs_by_dataset(folder).get(name, [])):
+        return run
+    options = DataOptions(max_cells=2000, batch=find_entry(name).batch)
+    request = sczoo.Request(
+        methods=["panel"], data=[name], data_options=options, seeds=2, out=folder
+    )
+    return sczoo.recommend(request).recommendations[name].run
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, path_type=Path))
-def main(folder: Path) -> None:
-    runs = {run.dataset.name: run for run in Results(folder).runs if run.method == CONSENSUS}
-    rows = {
-        f"{name} ({tissue})": measure(runs[name], tissue)
-        for tissue in TISSUES
-        for name in TISSUES[tissue]["datasets"]
-    }
-    print_table("Percent of cells", 100 * pd.DataFrame(rows).T)
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--design-only", is_flag=True, help="Leave the set-aside studies unseen.")
+def main(folder: Path, *, design_only: bool) -> None:
+    known, rows, genes = databases.load(click.echo), [], []
+    chosen = TYPES[TYPES["split"] == "design"] if design_only else TYPES
+    for (split, name), types in chosen.groupby(["split", "dataset"]):
+        run = consensus_of(name, folder)
+        rows += [(SPLITS[split], *row) for row in graded(known, run, types)]
+        genes.append(run.dataset.genes())
+    grades = pd.DataFrame(rows, columns=["studies", "table", "grade", "weight"])
+    for title, own in grades.groupby("table", sort=False):
+        sums = own.pivot_table("weight", "studies", "grade", "sum").reindex(columns=GRADES)
+        print_table(title, 100 * sums.div(sums.sum(axis=1), axis=0).fillna(0))
+    most = max(genes, key=len)
+    click.echo(f"30 clusters, {len(most):,} genes: {seconds_for_30_clusters(most):.2f} CPU seconds")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,11 @@ def group_codes(labels: ArrayLike, n_cells: int) -> tuple[np.ndarray, pd.Index]:
     return codes, pd.Index(groups)
 
 
+def specific_rise(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """The rise of a mean, times the square of its share in the mean inside."""
+    return np.maximum(inside - outside, 0) ** 3 / np.maximum(inside, 1e-9) ** 2
+
+
 @dataclass(frozen=True, eq=False)
 class Contrasts:
     """Each group against all other cells. The arrays are groups x genes.
@@ -83,29 +88,15 @@ class Contrasts:
 
     @cached_property
     def specificity(self) -> np.ndarray:
-        """The rise of the mean, times the square of its share in the mean inside; 0 for no marker.
+        """The `specific_rise` of each marker, and 0 for other genes.
 
         So a gene that is high everywhere, and a little higher here, comes late.
         """
         is_marker = (self.z > 0) & (self.p_adjusted < SIGNIFICANCE)
         if np.isnan(self.share_inside).any():
             return np.where(is_marker, self.z, 0)
-        return np.where(is_marker, self._rise_over(self.mean_outside), 0)
-
-    def lineage_specificity(self) -> np.ndarray:
-        """As `specificity`, but against the median of the other groups, and with no test.
-
-        So T cells keep their genes where most other cells are T cells too.
-        """
-        means = self.mean_inside
-        if len(means) < 2 or np.isnan(self.share_inside).any():
-            return self.specificity
-        usual = [np.median(np.delete(means, row, axis=0), axis=0) for row in range(len(means))]
-        return self._rise_over(np.array(usual))
-
-    def _rise_over(self, others: np.ndarray) -> np.ndarray:
-        rise = np.maximum(self.mean_inside - others, 0) * (self.share_inside >= LEAST_SHARE)
-        return rise**3 / np.maximum(self.mean_inside, 1e-9) ** 2
+        is_marker &= self.share_inside >= LEAST_SHARE
+        return np.where(is_marker, specific_rise(self.mean_inside, self.mean_outside), 0)
 
     def markers(self, top: int) -> pd.DataFrame:
         """Up to `top` rows for each `group`, the most specific `gene` (its column) first."""

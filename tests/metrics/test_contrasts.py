@@ -68,11 +68,3 @@ def test_one_cluster_has_no_markers_and_scaled_values_have_no_shares():
     (row,) = contrasts(values, ["a"] * 30 + [None] * 30, "scaled").markers(1).itertuples()
     assert (row.group, row.gene) == ("a", 2)
     assert np.isnan([row.share_inside, row.log2_fold_change]).all()
-
-
-def test_a_lineages_gene_counts_for_a_cluster_even_if_most_other_cells_have_it():
-    labels = np.repeat([0, 1, 2, 3], [20, 200, 20, 20])
-    found = contrasts(np.array([[1.0], [2], [0], [0]])[labels], labels, "log")
-
-    assert found.specificity[0, 0] == 0
-    assert found.lineage_specificity()[:, 0] == pytest.approx([1, 2, 0, 0])

@@ -1,16 +1,17 @@
 import shlex
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sczoo.cli._options import (
+    all_options,
     data_options,
     execution_options,
     run_option,
     seeds_option,
     wait_option,
 )
+from sczoo.clusters.naming.options import NameOptions
 
 if TYPE_CHECKING:
     from sczoo import Recommendation
@@ -29,33 +30,23 @@ PRINTED_MARKERS = 3
 @data_options
 @seeds_option(2, "Seeds of each method; the consensus combines them all.")
 @run_option("n_clusters", help="Default: estimated.")
-@click.option("--tissue", metavar="NAME", help="Narrow the marker database, such as to blood.")
-@click.option(
-    "--marker-list", metavar="FILE", help="Name clusters from your table of cell types and genes."
-)
-@click.option("--reference", metavar="NAME|PATH", help="Name clusters from other, labelled cells.")
-@click.option(
-    "--reference-labels",
-    metavar="COLUMN|FILE",
-    help="The reference's cell types. Default: a column with a usual name.",
-)
+@all_options(NameOptions, "naming")
 @click.option(
     "--names/--no-names",
     default=True,
-    help="Suggest cell types (the default), from a public marker database unless told otherwise.",
+    help="Suggest cell types (the default), from public marker databases unless told otherwise.",
 )
 @click.option("--report/--no-report", default=True, help="Also write report.html (the default).")
 @execution_options
 @wait_option
-def command(*, report: bool, names: bool, **options: Any) -> None:
+def command(*, report: bool, names: bool, naming: NameOptions, **options: Any) -> None:
     """Say which clustering to trust, without labels or the number of clusters."""
-    from sczoo import NameOptions, Request, recommend, write_report
+    from sczoo import Request, recommend, write_report
     from sczoo.cli._display import print_failures, print_notices, print_scores
     from sczoo.cli._progress import TerminalProgress
     from sczoo.records import CONSENSUS
     from sczoo.runner.request import PANEL
 
-    naming = NameOptions(**{field.name: options.pop(field.name) for field in fields(NameOptions)})
     if naming.given and not names:
         raise click.UsageError(f"Give {naming.given[0]} or --no-names, not both.")
     with TerminalProgress() as progress:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from sczoo.clusters.advice import Recommendation
 from sczoo.clusters.assessment import Judge
 from sczoo.clusters.combining import by_dataset, store_consensus
-from sczoo.clusters.names import NameOptions, NameSource
+from sczoo.clusters.names import NameSource
+from sczoo.clusters.naming.options import NameOptions
 from sczoo.errors import SczooError
 from sczoo.progress import Progress
 from sczoo.results.runs import StoredDataset

@@ -136,7 +136,7 @@ class Judge:
             depth_dependence=None if depth is None else depth_dependence(labels, depth),
             is_calibrated=True,
             representatives=max((n for n in sampled if isinstance(n, int)), default=None),
-            name_source=f"The names are from {self.namer.known.source}." if self.namer else "",
+            name_source=f"The names are from {self.namer.source}." if self.namer else "",
         )
 
     def _clusters(

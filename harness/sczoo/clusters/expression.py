@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from sczoo.clusters.naming.symbols import with_symbols
 from sczoo.hashing import hash_json
 from sczoo.results.cache import TABLE, Cache
 from sczoo.results.runs import StoredDataset
@@ -61,7 +62,7 @@ class Expression:
 
     @cached_property
     def gene_names(self) -> np.ndarray:
-        return gene_names(self.dataset.genes())
+        return gene_names(with_symbols(self.dataset.genes()))
 
     @cached_property
     def batches(self) -> np.ndarray | None:
@@ -99,8 +100,8 @@ class Expression:
         tables = {key: table for key in keys if (table := cache.get(key)) is not None}
         missing = {key: one for key, one in zip(keys, labellings, strict=True) if key not in tables}
         for key, table in zip(missing, self._tested([*missing.values()], top, test), strict=True):
-            tables[key] = cache.put(key, self.named(table))
-        return [tables[key] for key in keys]
+            tables[key] = cache.put(key, table)
+        return [self.named(tables[key]) for key in keys]
 
     def named(self, markers: pd.DataFrame) -> pd.DataFrame:
         return markers.assign(gene_name=self.gene_names[markers["gene"]])

@@ -1,171 +1,105 @@
-"""Suggest a cell type for each cluster, from its genes. The data's true labels are never read."""
+"""Choose what names a dataset's clusters. The data's true labels are never read."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
-from pydantic import BaseModel
 
-from sczoo.clusters import marker_lists
 from sczoo.clusters.expression import gene_names
-from sczoo.clusters.marker_lists import MarkerList
-from sczoo.clusters.sweep.gene_sets import match_gene_sets
+from sczoo.clusters.marker_lists import MarkerFile
+from sczoo.clusters.naming import databases
+from sczoo.clusters.naming.namer import UNKNOWN, Markers, Namer, SuggestedName
+from sczoo.clusters.naming.options import NameOptions
+from sczoo.clusters.naming.own_types import ListNamer, Reference, ReferenceNamer
+from sczoo.clusters.naming.symbols import gene_keys, with_symbols
+from sczoo.clusters.naming.tissues import known_tissues
+from sczoo.clusters.naming.voting import VotingNamer
 from sczoo.errors import SczooError
-from sczoo.hashing import hash_json
 from sczoo.progress import Progress
 from sczoo.results.runs import StoredDataset
-from sczoo_datasets import DataOptions, Dataset, DatasetError, prepare
-from sczoo_metrics.contrasts import Contrasts
-from sczoo_metrics.naming import TypeMatch, matching_types
+from sczoo.wording import listing
+from sczoo_datasets import DataOptions, DatasetError, prepare
+from sczoo_datasets.genes import look_like_genes
 
-if TYPE_CHECKING:
-    from anndata import AnnData
+__all__ = ["UNKNOWN", "NameSource", "Namer", "SuggestedName"]
 
-UNKNOWN = "unknown"
 DATABASE_SPECIES = ("human", "mouse")
-MOST_SUPPORTING_GENES = 8
-ABOUT_EQUAL = 0.75
-VAGUE_WORDS = {"cell", "cells", "precursor", "progenitor", "stem"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class NameOptions:
-    """Where the names come from. With nothing given, it is the whole public database.
-
-    Attributes:
-        tissue: narrows the public database, such as `blood`.
-        marker_list: a table of cell types and their genes, or a GMT file.
-        reference: another dataset, whose cells are labelled.
-        reference_labels: the reference's column, or file, of cell types.
-    """
-
-    tissue: str | None = None
-    marker_list: str | Path | None = None
-    reference: str | Path | AnnData | None = None
-    reference_labels: str | None = None
-
-    def __post_init__(self) -> None:
-        if len(self.given) > 1:
-            raise SczooError(f"Names come from one source. Give {' or '.join(self.given)}.")
-        if self.reference_labels is not None and self.reference is None:
-            raise SczooError("--reference-labels needs --reference.")
-
-    @property
-    def given(self) -> list[str]:
-        sources = {
-            "--tissue": self.tissue,
-            "--marker-list": self.marker_list,
-            "--reference": self.reference,
-        }
-        return [flag for flag, value in sources.items() if value is not None]
-
-
-class SuggestedName(BaseModel, frozen=True):
-    """`genes` support the `name`. The `runner_up` is the next type that the evidence allows."""
-
-    name: str = UNKNOWN
-    genes: list[str] = []
-    runner_up: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Namer:
-    """A marker list, matched to one dataset's genes by symbol or id in any letter case."""
-
-    known: MarkerList
-    genes: pd.DataFrame
-
-    @cached_property
-    def markers(self) -> dict[str, list[int]]:
-        return match_gene_sets(self.known.genes, self.genes)
-
-    @property
-    def content_hash(self) -> str:
-        return hash_json([asdict(self.known), self.genes.to_numpy().tolist()])[:20]
-
-    def suggest(self, contrasts: Contrasts) -> list[SuggestedName]:
-        absent, names = match_gene_sets(self.known.absent, self.genes), gene_names(self.genes)
-        suggestions = []
-        for specificity in contrasts.lineage_specificity():
-            matches = matching_types(specificity, self.markers, absent)
-            if not matches:
-                suggestions.append(SuggestedName())
-                continue
-            name = shared_name(matches) if self.known.has_subtypes else matches[0].name
-            genes = names[matches[0].genes[:MOST_SUPPORTING_GENES]].tolist()
-            runner_up = next((match.name for match in matches if match.name != name), None)
-            suggestions.append(SuggestedName(name=name, genes=genes, runner_up=runner_up))
-        return suggestions
-
-
-def shared_name(matches: Sequence[TypeMatch]) -> str:
-    """The best name, less its first words where subtypes fit about equally well: `T cells`."""
-    best = matches[0]
-    words, endings = best.name.split(), []
-    for match in matches:
-        if match.evidence >= ABOUT_EQUAL * best.evidence:
-            backwards = [name.casefold().split()[::-1] for name in (best.name, match.name)]
-            shared = list(takewhile(lambda pair: pair[0] == pair[1], zip(*backwards, strict=False)))
-            if any(word not in VAGUE_WORDS for word, _ in shared):
-                endings.append(len(shared))
-    name = " ".join(words[-min(endings, default=len(words)) :])
-    return name if name == best.name else name[0].upper() + name[1:]
+# Between distant species, a few symbols are alike by accident.
+LEAST_SHARE_OF_KNOWN_GENES = 0.02
 
 
 class NameSource:
     """Reads what the user asked for at once, so that a mistake in it costs no run."""
 
     def __init__(self, options: NameOptions) -> None:
-        self._reference: Dataset | None = None
-        self._asked: MarkerList | None = None
+        self._tissues = known_tissues(options.tissue)
+        self._file: MarkerFile | None = None
+        self._reference: Reference | None = None
+        if options.marker_list is not None:
+            self._file = MarkerFile(Path(options.marker_list).expanduser())
         if options.reference is not None:
-            self._reference = prepare(
-                options.reference, DataOptions(labels=options.reference_labels)
-            )
-            self._asked = marker_lists.from_reference(self._reference)
-        elif options.marker_list is not None:
-            self._asked = marker_lists.from_file(Path(options.marker_list).expanduser())
-        elif options.tissue is not None:
-            self._asked = marker_lists.from_database(options.tissue)
+            labels = None if options.reference_labels is None else str(options.reference_labels)
+            cells = prepare(options.reference, DataOptions(labels=labels))
+            self._reference = Reference.of(cells, with_symbols(cells.genes))
+            self._reference_hash, self._reference_file = cells.content_hash, cells.record["source"]
 
     def namer(self, dataset: StoredDataset, progress: Progress) -> Namer | None:
-        """What was asked for must work. The default gives way, with a note."""
-        if self._asked is None:
-            return _default_namer(dataset, progress)
-        record, reference = dataset.record, self._reference
-        if reference is not None and (
-            reference.content_hash == record.content_hash
-            or reference.record["source"] == record.preparation.get("source")
+        """A user's own list or reference must work. The databases give way, with a note."""
+        record = dataset.record
+        if self._reference and (
+            self._reference_hash == record.content_hash
+            or self._reference_file == record.preparation.get("source")
         ):
             raise SczooError(
                 f"The reference is {dataset.name} itself, whose true labels never name its "
                 "clusters. Give other cells as --reference."
             )
-        namer = Namer(self._asked, dataset.genes())
-        if not namer.markers:
-            raise SczooError(
-                f"{dataset.name} has none of the genes in {self._asked.source}. Its genes are "
-                f"named like '{gene_names(namer.genes)[0]}'; give a --marker-list with such names."
-            )
-        return namer
+        return self.namer_of_genes(dataset.name, dataset.genes(), record.species, progress)
 
+    def namer_of_genes(
+        self, name: str, genes: pd.DataFrame, species: str | None, progress: Progress
+    ) -> Namer | None:
+        """For a dataset that is not stored: its genes' `feature_name` and `ensembl_id`."""
+        if self._reference:
+            genes = with_symbols(genes)
+            return _usable(ReferenceNamer(self._reference, genes, gene_names(genes)), name)
+        if self._file:
+            return _list_namer(self._file, name, with_symbols(genes), progress)
+        try:
+            return self._voting_namer(with_symbols(genes, or_fail=True), species, progress)
+        except DatasetError as error:
+            progress.note(f"The clusters of {name} get no names. {error}")
+            return None
 
-def _default_namer(dataset: StoredDataset, progress: Progress) -> Namer | None:
-    genes, unnamed = dataset.genes(), f"The clusters of {dataset.name} get no names"
-    if dataset.record.species not in DATABASE_SPECIES or not genes["feature_name"].any():
-        progress.note(
-            f"{unnamed}: the marker database needs human or mouse gene symbols. "
-            "--species, --marker-list or --reference may help."
+    def _voting_namer(self, genes: pd.DataFrame, species: str | None, progress: Progress) -> Namer:
+        names = gene_names(genes)
+        symbols = gene_keys(genes.assign(ensembl_id=""))["gene"]
+        if len(symbols) and (species in DATABASE_SPECIES or look_like_genes(symbols)):
+            namer = VotingNamer(databases.load(progress.note), genes, names, self._tissues)
+            if len(set(namer.weights.indices)) >= LEAST_SHARE_OF_KNOWN_GENES * len(genes):
+                return namer
+        raise DatasetError(
+            "The marker databases know human and mouse genes, by symbol or Ensembl id, and other "
+            f"species' genes of the same symbols. Too few of these genes, such as "
+            f"'{names[len(names) // 2]}', are among them. Give a --marker-list or a --reference."
         )
-        return None
-    try:
-        return Namer(marker_lists.from_database(), genes)
-    except DatasetError as error:
-        progress.note(f"{unnamed}. {error}")
-        return None
+
+
+def _list_namer(file: MarkerFile, name: str, genes: pd.DataFrame, progress: Progress) -> Namer:
+    keys = gene_keys(genes)
+    rows = file.markers(set(keys["gene"]))
+    markers = Markers.matched(rows, keys, len(genes))
+    namer = _usable(
+        ListNamer(f"the marker list {file.path.name}", markers, gene_names(genes)), name
+    )
+    if lacking := sorted(set(rows["type"]) - set(markers.types)):
+        progress.note(f"{name} has none of the genes that mark {listing(lacking)} in your list.")
+    return namer
+
+
+def _usable(namer: ListNamer, name: str) -> ListNamer:
+    if not namer.markers.types:
+        raise SczooError(
+            f"{name} has none of the genes in {namer.source}. Its genes are named like "
+            f"'{namer.gene_names[0]}'; give a --marker-list with such names."
+        )
+    return namer

@@ -1,17 +1,16 @@
 import anndata
-import pandas as pd
 import pytest
 
 import sczoo
 from sczoo import NameOptions, Progress, Recommendation, SczooError
-from sczoo.clusters import marker_lists
 from sczoo.clusters.assessment import Judge
 from sczoo.clusters.combining import store_consensus
-from sczoo.clusters.names import NameSource, shared_name
+from sczoo.clusters.names import NameSource, SuggestedName
+from sczoo.report import name_tables
 from sczoo.report.advice_tables import marker_table, name_table
 from sczoo_datasets import DatasetError
-from sczoo_metrics.naming import TypeMatch
 from support import cli, write_cells
+from support.profiles import contrasts_of, gene_table
 from support.three_types import store_types, three_types
 
 LIST = (
@@ -65,22 +64,6 @@ def test_genes_of_no_known_species_get_no_names_from_the_database(member):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        'Cell Type,Markers\nT cell,"CD3D, CD3E"\nB cell,MS4A1\n',
-        "gene;celltype;note\nCD3D;T cell;x\nMS4A1;B cell;\nCD3E;t  cell;\n",
-        "My markers\n\ntype\tgene 1\tgene 2\nT cell\tCD3D\tCD3E\nB cell\tMS4A1\t\n",
-        "cell_type,gene\nT cell,CD3D\n,CD3E\nB cell,MS4A1\n",
-        "cell type,genes,\nT cell,CD3D,CD3E\nB cell,MS4A1,\n",
-    ],
-)
-def test_a_marker_list_is_read_as_people_save_it(tmp_path, text):
-    (tmp_path / "list.csv").write_text(text)
-    expected = {"T cell": ["CD3D", "CD3E"], "B cell": ["MS4A1"]}
-    assert marker_lists.from_file(tmp_path / "list.csv").genes == expected
-
-
-@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("T cell,CD3D\nB cell,MS4A1\n", "has a column 'cell type'"),
@@ -94,40 +77,60 @@ def test_a_list_that_cannot_name_anything_is_refused(member, tmp_path, text, mes
         named(member, marker_list=tmp_path / "list.csv")
 
 
-@pytest.mark.parametrize(
-    ("evidence", "expected"),
-    [
-        (
-            {"Naive CD8+ T cells": 40, "Memory CD8+ T cells": 39, "Naive CD4+ T cells": 38},
-            "T cells",
-        ),
-        ({"Naive CD8+ T cells": 40, "Memory CD8+ T cells": 39, "CD4+ T cells": 9}, "CD8+ T cells"),
-        ({"Non-classical monocytes": 24, "Classical Monocytes": 20}, "Monocytes"),
-        ({"Alpha cells": 20, "Beta cells": 19}, "Alpha cells"),
-    ],
-)
-def test_no_subtype_is_claimed_if_another_fits_as_well(evidence, expected):
-    assert shared_name([TypeMatch(name, [], value) for name, value in evidence.items()]) == expected
-
-
 def test_two_sources_are_refused():
     options = ["--data", "x", "--tissue", "blood", "--marker-list", "y"]
     assert "one source" in cli("recommend", *options, fails=True)
 
 
-def test_the_database_is_narrowed_by_tissue_and_knows_proteins(tmp_path, monkeypatch):
-    rows = [["Immune system", "B cells", "CD20", "CD3D"], ["Brain", "Astrocytes", "GFAP", ""]]
-    columns = ["tissueType", "cellName", "geneSymbolmore1", "geneSymbolmore2"]
-    pd.DataFrame(rows, columns=columns).to_excel(tmp_path / "db.xlsx")
-    monkeypatch.setattr(marker_lists, "obtain", lambda _: tmp_path / "db.xlsx")
-
-    blood = marker_lists.from_database("Blood")
-
-    assert (blood.genes, blood.absent) == ({"B cells": ["CD20", "MS4A1"]}, {"B cells": ["CD3D"]})
-    assert len(marker_lists.from_database().genes) == 2
-    with pytest.raises(SczooError, match=r"no tissue 'leaf'\. It has blood, brain"):
-        marker_lists.from_database("leaf")
+def test_an_unknown_tissue_is_refused_with_the_known_ones():
+    with pytest.raises(SczooError, match=r"no tissue 'leaf'\. They have .*blood, .*brain"):
+        NameSource(NameOptions(tissue="blood,leaf"))
 
 
-def test_the_pinned_database_is_read(originals):
-    assert "GCG" in marker_lists.from_database("pancreas").genes["Alpha cells"]
+def test_a_name_that_an_earlier_release_stored_still_loads():
+    stored = SuggestedName.model_validate({"name": "T cells", "genes": ["CD3D"], "runner_up": None})
+    table = name_tables.name_table({"0": stored}, "The names are from ScType.")
+    assert table.columns == ["Cluster", "Name", "Runner-up", "Genes for"]
+    assert [cell.text for cell in table.rows[0]] == ["0", "T cells", "", "CD3D"]
+
+
+def own_names(tmp_path, text, *profiles):
+    """Each profile gives the mean of some genes, in a cluster that has no others."""
+    (tmp_path / "list.csv").write_text(text)
+    genes = gene_table([*dict.fromkeys(gene for one in profiles for gene in one)])
+    source = NameSource(NameOptions(marker_list=tmp_path / "list.csv"))
+    return source.namer_of_genes("cells", genes, None, Progress()).suggest(
+        contrasts_of(genes, profiles)
+    )
+
+
+def test_a_type_that_the_list_lacks_does_not_take_its_neighbours_name(tmp_path):
+    alpha, beta = {"GCG": 5, "TTR": 4, "ARX": 2}, {"INS": 5, "IAPP": 4}
+    gamma = {"PPY": 5, "TTR": 2, "ARX": 2}
+
+    found = own_names(
+        tmp_path, "My alpha: GCG TTR ARX\nBeta: INS, IAPP\n", alpha, beta, gamma, {}, {}
+    )
+
+    assert [one.name for one in found[:3]] == ["My alpha", "Beta", "unknown"]
+    assert (found[2].runner_up, found[0].ontology_id) == ("My alpha", None)
+
+
+def test_one_gene_names_a_type_and_an_absent_gene_counts_against_one(tmp_path):
+    t, nk = {"CD3D": 3, "NKG7": 3, "GNLY": 3}, {"NKG7": 3, "GNLY": 3}
+    text = "NK: NKG7+ GNLY+ CD3D-\nB: MS4A1\n"
+
+    found = own_names(tmp_path, text, t, nk, {"MS4A1": 3}, {}, {})
+
+    assert [one.name for one in found[:3]] == ["unknown", "NK", "B"]
+
+
+def test_a_type_that_the_reference_lacks_does_not_take_its_neighbours_name(tmp_path):
+    cells, other = three_types(), three_types(seed=1)
+    # Gamma cells have all of beta's genes, beside their own.
+    cells.X[120:, 10:20] += 8
+    reference = write_cells(tmp_path, other[:120].copy(), "reference.h5ad")
+
+    found = named(store_types(tmp_path, cells), reference=reference)
+
+    assert found.names == {"0": "alpha", "1": "beta", "2": "unknown"}

@@ -1,0 +1,143 @@
+"""PanglaoDB, the Cell Marker Accordion and the Cell Ontology: fetched, cut down and cached."""
+
+import functools
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sczoo.clusters.naming.symbols import ADOBO, gene_key
+from sczoo.hashing import hash_json
+from sczoo_datasets.atomic import write_text
+from sczoo_datasets.catalogue import RemoteFile
+from sczoo_datasets.downloads import obtain
+from sczoo_datasets.locations import cache_home
+from sczoo_datasets.tables import read_table
+
+PANGLAO = RemoteFile(
+    name="markers.tsv",
+    url=f"{ADOBO}/markers.tsv",
+    sha256="a8246bd9036dd0aa169b0d0ab45b0b9129890232f0e50055c38abee6c735e0b9",
+    size=1219342,
+)
+ACCORDION = RemoteFile(
+    name="accordion_marker.rda",
+    url="https://raw.githubusercontent.com/TebaldiLab/cellmarkeraccordion/"
+    "4aec8a81a1023e604213375c12d7ecec57ceb8ac/data/accordion_marker.rda",
+    sha256="6a535a5b140d0ffd59326ab6522fed8689f849d549eeeb33e0fcd613e5d3b6af",
+    size=2121760,
+)
+ONTOLOGY = RemoteFile(
+    name="CL-ontology-v2026-03-26.json.zst",
+    url="https://raw.githubusercontent.com/chanzuckerberg/cellxgene-ontology-guide/"
+    "a2a31b73c9213c2afb01ce60e041d39b28ed2261/ontology-assets/CL-ontology-v2026-03-26.json.zst",
+    sha256="ee9b84956ca31195a65f63b6e67e993d58fd3f5fb577a61536dfd122fba06dde",
+    size=190940,
+)
+CREDIT = (
+    "PanglaoDB (Franzén, Gan and Björkegren, Database 2019) and the Cell Marker Accordion "
+    "(Busarello et al., Nature Communications 2025), on the Cell Ontology of 2026-03-26"
+)
+# Model-labelled: a language model gave each of PanglaoDB's types its term of the ontology.
+PANGLAO_TERMS = Path(__file__).with_name("panglao_terms.csv")
+# The first lists the genes of all T cells, and the second those of NK cells and of cell division.
+MISLEADING = ("T memory cells", "Gamma delta T cells")
+MOST_GENES_OF_A_TERM = 100
+# Raise this when what is cached changes.
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Databases:
+    """Terms go by their ontology ids.
+
+    Attributes:
+        lineages: each term, with all of its ancestors.
+        markers: for each database, a row for each `type` and `gene`, with its `weight`.
+        resources: how many of the Accordion's resources describe each term.
+        places: the terms of each of PanglaoDB's organs, and of the Accordion's tissues.
+    """
+
+    labels: dict[str, str]
+    lineages: dict[str, frozenset[str]]
+    markers: dict[str, pd.DataFrame]
+    resources: dict[str, int]
+    places: dict[str, list[str]]
+
+    def are_related(self, one: str, other: str) -> bool:
+        return one in self.lineages[other] or other in self.lineages[one]
+
+
+@functools.cache
+def version() -> str:
+    checksums = [file.checksum for file in (PANGLAO, ACCORDION, ONTOLOGY)]
+    return hash_json([VERSION, checksums, PANGLAO_TERMS.read_text(encoding="utf-8")])[:20]
+
+
+def load(note: Callable[[str], None] = lambda _: None) -> Databases:
+    """Raises `DatasetError` if they are not cached and cannot be fetched."""
+    path = cache_home() / "names" / f"{version()}.json"
+    try:
+        kept = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        files = [obtain(file) for file in (PANGLAO, ACCORDION, ONTOLOGY)]
+        note("The marker databases are being prepared. This takes half a minute, and only once.")
+        kept = _cut_down(*files)
+        with suppress(OSError):
+            write_text(path, json.dumps(kept))
+    return Databases(
+        labels=kept["labels"],
+        lineages={term: frozenset([term, *above]) for term, above in kept["ancestors"].items()},
+        markers={name: pd.DataFrame(columns) for name, columns in kept["markers"].items()},
+        resources=kept["resources"],
+        places=kept["places"],
+    )
+
+
+def _cut_down(panglao_file: Path, accordion_file: Path, ontology_file: Path) -> dict[str, Any]:
+    import pyarrow
+
+    with pyarrow.input_stream(ontology_file, compression="zstd") as stream:
+        ontology = json.loads(stream.read())
+    current = {term: about.get("replaced_by", term) for term, about in ontology.items()}
+    panglao, accordion = (
+        rows.assign(type=rows["type"].map(current), gene=rows["gene"].map(gene_key)).dropna()
+        for rows in (_read_panglao(panglao_file), _read_accordion(accordion_file))
+    )
+    weighted = accordion.groupby(["type", "gene"])["resource"].agg(weight="nunique", rows="size")
+    heaviest = weighted.reset_index().sort_values(["weight", "rows"], ascending=False)
+    markers = {
+        "PanglaoDB": panglao[["type", "gene"]].drop_duplicates().assign(weight=1),
+        "Accordion": heaviest.groupby("type").head(MOST_GENES_OF_A_TERM).drop(columns="rows"),
+    }
+    places = pd.concat([panglao, accordion]).groupby("place")["type"].unique()
+    return {
+        "labels": {term: about["label"] for term, about in ontology.items()},
+        "ancestors": {term: list(about["ancestors"]) for term, about in ontology.items()},
+        "markers": {name: rows.to_dict("list") for name, rows in markers.items()},
+        "resources": accordion.groupby("type")["resource"].nunique().to_dict(),
+        "places": {place: list(terms) for place, terms in places.items()},
+    }
+
+
+def _read_panglao(path: Path) -> pd.DataFrame:
+    rows, terms = read_table(path), read_table(PANGLAO_TERMS).set_index("panglaodb_name")["cl_id"]
+    types = rows["cell type"].map(terms.drop(list(MISLEADING)))
+    genes, organs = rows["official gene symbol"], rows["organ"].str.lower()
+    return pd.DataFrame({"type": types, "gene": genes, "place": organs})
+
+
+def _read_accordion(path: Path) -> pd.DataFrame:
+    from rdata.parser import parse_file
+
+    from sczoo_datasets.readers.r_values import RValue
+
+    # It is packed more tightly than a user's file may be, and its checksum vouches for it.
+    table = RValue(parse_file(path).object) / "accordion_marker"
+    wanted = {"type": "CL_ID", "gene": "marker", "place": "Uberon_tissue", "resource": "resource"}
+    rows = pd.DataFrame({name: (table / column).column() for name, column in wanted.items()})
+    return rows[(table / "marker_type").column() == "positive"]

@@ -1,0 +1,148 @@
+"""The default names: two marker databases vote, and the votes add up along the Cell Ontology."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sczoo.clusters.naming.databases import CREDIT, Databases, version
+from sczoo.clusters.naming.namer import RULE_VERSION, Markers, Namer, Shown, SuggestedName
+from sczoo.clusters.naming.symbols import HOUSEKEEPING, gene_keys
+from sczoo.clusters.naming.tissues import expected_terms
+from sczoo.hashing import hash_json
+from sczoo.wording import listing
+from sczoo_metrics.contrasts import Contrasts
+from sczoo_metrics.naming import Scores, support, unit_weights, votes
+
+FEWEST_GENES = 3
+LEAST_SUPPORT = 0.6
+# A hint multiplies the votes of the types that it expects, but it can only confirm a name that
+# has this much support without it.
+HINT_WEIGHT = 4
+LEAST_UNHINTED_SUPPORT = 0.5
+# A marker is one of a name's chief ones from this share of its heaviest one's weight.
+CHIEF_WEIGHT = 0.7
+LEAST_VOTE_OF_A_RIVAL = 0.03
+# These terms say nothing of a lineage, or nothing that the next broader one does not.
+VAGUE = frozenset({
+    "cell", "eukaryotic cell", "abnormal cell", "cell in vitro", "embryonic cell (metazoa)",
+    "nucleate cell", "single nucleate cell", "anucleate cell", "haploid cell", "diploid cell",
+    "polyploid cell", "motile cell", "contractile cell", "supporting cell", "interstitial cell",
+    "inflammatory cell", "excretory cell", "stuff accumulating cell", "oxygen accumulating cell",
+    "electrically active cell", "electrically responsive cell", "electrically signaling cell",
+    "secretory cell", "protein secreting cell", "peptide hormone secreting cell",
+    "biogenic amine secreting cell", "serotonin secreting cell", "insulin secreting cell",
+    "glucagon secreting cell", "somatostatin secreting cell", "precursor cell", "progenitor cell",
+    "stem cell", "somatic stem cell", "multi fate stem cell", "phagocyte",
+    "phagocyte (sensu Vertebrata)", "professional antigen presenting cell",
+    "columnar/cuboidal epithelial cell", "endo-epithelial cell", "meso-epithelial cell",
+    "ecto-epithelial cell", "central nervous system neuron", "B cell, CD19-positive",
+    "lymphocyte of B lineage, CD19-positive",
+})  # fmt: skip
+
+
+class VotingNamer(Namer):
+    """A *list* is one database's markers of one term. `terms` has their ancestors too."""
+
+    def __init__(
+        self,
+        databases: Databases,
+        genes: pd.DataFrame,
+        gene_names: np.ndarray,
+        tissues: Sequence[str] = (),
+    ) -> None:
+        self.databases, self.gene_names = databases, gene_names
+        self.source = CREDIT + (f", with a hint of {listing(tissues)}" if tissues else "")
+        self.content_hash = hash_json([RULE_VERSION, version(), tissues, list(gene_names)])[:20]
+
+        keys = gene_keys(genes)
+        keys = keys[~keys["gene"].map(HOUSEKEEPING.fullmatch).astype(bool)]
+        vague = [term for term, label in databases.labels.items() if label in VAGUE]
+        matched = {
+            name: Markers.matched(rows[~rows["type"].isin(vague)], keys, len(genes), FEWEST_GENES)
+            for name, rows in databases.markers.items()
+        }
+        listed = [term for markers in matched.values() for term in markers.types]
+        self.weights = sparse.vstack([markers.weights for markers in matched.values()], "csr")
+        self._unit = unit_weights(self.weights)
+        self._database = np.repeat(list(matched), [len(one.types) for one in matched.values()])
+        # A type that many resources describe is likelier than one from a single study.
+        resources = [databases.resources.get(term, 1) for term in listed]
+        self._prior = np.where(self._database == "Accordion", resources, 1)
+        expected = expected_terms(tissues, databases) if tissues else ()
+        self._hint = np.array([HINT_WEIGHT if term in expected else 1 for term in listed])
+
+        self.terms = pd.Index(sorted({up for term in listed for up in databases.lineages[term]}))
+        place = {term: at for at, term in enumerate(self.terms)}
+        self._is_a = np.zeros((len(place), len(place)), bool)
+        for term, at in place.items():
+            self._is_a[at, [place[above] for above in databases.lineages[term]]] = True
+        self._term_of_list = self.terms.get_indexer(listed)
+        self._depth = np.where(self.terms.isin(vague), 0, self._is_a.sum(axis=1))
+
+    def _agree(self, child: SuggestedName, parent: SuggestedName) -> bool:
+        return self.databases.are_related(str(child.ontology_id), str(parent.ontology_id))
+
+    def _names(
+        self, contrasts: Contrasts, children: Sequence[Sequence[SuggestedName]]
+    ) -> list[SuggestedName]:
+        shown = Shown.of(contrasts)
+        scores = Scores.of(shown.rise, self.weights)
+        beats_chance = scores.z > scores.chance.max(axis=1, keepdims=True)
+        plain, hinted = (self._votes(scores.z, hint) for hint in (1, self._hint))
+        unhinted, supported = (support(self._by_term(one), self._is_a) for one in (plain, hinted))
+        supported = np.maximum(unhinted, supported * (unhinted >= LEAST_UNHINTED_SUPPORT))
+        merit = (self._depth + supported / 2) * (supported >= LEAST_SUPPORT) * (self._depth > 0)
+        names = []
+        for row, vote in enumerate(hinted):
+            if beats_chance[row].any() and merit[row].any():
+                term = self._deepest(merit[row], children[row])
+                names.append(self._explained(term, supported[row, term], vote, shown, row))
+            else:
+                names.append(SuggestedName(runner_up=self._most_voted(vote * beats_chance[row])))
+        return names
+
+    def _explained(
+        self, term: int, share: float, vote: np.ndarray, shown: Shown, row: int
+    ) -> SuggestedName:
+        is_within = self._is_a[self._term_of_list, term]
+        is_broader = self._is_a[term, self._term_of_list]
+        is_rival = ~is_within & ~is_broader & (vote >= LEAST_VOTE_OF_A_RIVAL)
+        own, broader, rivals = (
+            (vote * chosen) @ self._unit for chosen in (is_within, is_broader, is_rival)
+        )
+        return SuggestedName(
+            name=self.databases.labels[self.terms[term]],
+            ontology_id=self.terms[term],
+            support=round(share, 3),
+            runner_up=self._most_voted(vote * ~is_broader),
+            genes=self._genes_for(shown, row, own),
+            genes_against=self._genes_against(
+                shown,
+                row,
+                foreign=rivals * (rivals > own + broader),
+                expected=own >= CHIEF_WEIGHT * own.max(),
+            ),
+        )
+
+    def _votes(self, z: np.ndarray, hint: np.ndarray | int) -> np.ndarray:
+        """Clusters x lists. Each database has an equal part of a cluster's vote."""
+        shares, prior = np.zeros_like(z), self._prior * hint
+        for name in self.databases.markers:
+            own = self._database == name
+            shares[:, own] = votes(z[:, own], prior[own]) / len(self.databases.markers)
+        return shares
+
+    def _by_term(self, shares: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(self._term_of_list, row, len(self.terms)) for row in shares])
+
+    def _most_voted(self, vote: np.ndarray) -> str | None:
+        by_term = self._by_term(vote[None])[0]
+        return self.databases.labels[self.terms[by_term.argmax()]] if by_term.any() else None
+
+    def _deepest(self, merit: np.ndarray, children: Sequence[SuggestedName]) -> int:
+        """Of the terms that have merit, one that agrees with every child if there is any."""
+        below = self.terms.get_indexer([one.ontology_id for one in children if one.ontology_id])
+        agrees = (self._is_a[below] | self._is_a[:, below].T).all(axis=0)
+        return int((merit * agrees if (merit * agrees).any() else merit).argmax())
