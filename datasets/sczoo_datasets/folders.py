@@ -19,6 +19,7 @@ from sczoo_datasets.layouts import (
 from sczoo_datasets.names import stem, without_packing
 from sczoo_datasets.options import DataOptions
 from sczoo_datasets.pooling import pool
+from sczoo_datasets.readers.archives import count_ahead
 from sczoo_datasets.readers.cell_files import OneCellError, read_cell_files
 from sczoo_datasets.readers.name_lists import is_market_name
 from sczoo_datasets.readers.places import add_places_beside
@@ -83,6 +84,7 @@ def _load_samples(folder: Path, options: DataOptions, load: Loader) -> Sample:
     label_file = Path(options.labels).expanduser().resolve() if options.labels else None
     paths = [p for p in sorted(folder.iterdir()) if may_be_sample(p) and p.resolve() != label_file]
     paths, notes = _one_version_of_each(paths)
+    count_ahead(paths)
     samples: dict[Path, Sample] = {}
     cell_files: dict[str, Path] = {}
     skipped, companions = [], set()

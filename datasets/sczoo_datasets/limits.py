@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sczoo_datasets.errors import DatasetError
@@ -70,6 +70,17 @@ def unpacking(path: Path) -> Iterator[None]:
     token = _outermost.set(unpacked)
     try:
         yield
+    finally:
+        _outermost.reset(token)
+
+
+@contextmanager
+def looking_ahead() -> Iterator[bool]:
+    """Forget what is counted inside. Yields whether an archive is being unpacked at all."""
+    unpacked = _outermost.get()
+    token = _outermost.set(replace(unpacked) if unpacked else None)
+    try:
+        yield unpacked is not None
     finally:
         _outermost.reset(token)
 

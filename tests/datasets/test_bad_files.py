@@ -206,6 +206,14 @@ def test_packed_files_in_an_archive_share_its_limit(tmp_path):
         prepare(tmp_path / "a.zip")
 
 
+@pytest.mark.parametrize(("copies", "levels"), [(101, 2), (22, 3)])
+def test_zips_of_zips_are_counted_before_any_table_is_read(tmp_path, copies, levels):
+    # Reading the first of these would end in another refusal.
+    nested_zips(b"<html>", ".csv", copies=copies, levels=levels)(tmp_path / "a.zip")
+    with pytest.raises(DatasetError, match="limit of 10,000 files"):
+        prepare(tmp_path / "a.zip")
+
+
 def test_archives_within_archives_end(tmp_path):
     path = files.h5ad(tmp_path / "0/cells.h5ad")
     for depth in range(1, 8):

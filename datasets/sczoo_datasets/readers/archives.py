@@ -1,16 +1,20 @@
 """Unpack zip and tar archives, and compressed binary files, within the limits."""
 
+import io
 import shutil
 import tarfile
 import zipfile
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from sczoo_datasets.errors import DatasetError, unknown_name
-from sczoo_datasets.limits import count_expansion, count_members
+from sczoo_datasets.errors import DatasetError, FileError, reading, unknown_name
+from sczoo_datasets.limits import MAX_ARCHIVES, count_expansion, count_members, looking_ahead
 from sczoo_datasets.streams import open_bytes
 
 ZARR_FILES = (".zattrs", ".zgroup", ".zarray", "zarr.json")
+SMALL_ZIP_BYTES = 2**18
 
 
 def is_archive(head: bytes) -> bool:
@@ -32,6 +36,27 @@ def unpack(path: Path, head: bytes, member: str | None, scratch: Path) -> Path:
     while found.is_dir() and len(inside := list(found.iterdir())) == 1:
         found = inside[0]
     return found
+
+
+def count_ahead(paths: Iterable[Path]) -> None:
+    """Refuse zips of zips by their lists of files, before thousands of small tables are read."""
+    with looking_ahead() as is_nested:
+        waiting: list[Path | IO[bytes]] = [p for p in paths if is_nested and _is_zip(p.name)]
+        for file in waiting:
+            files = []
+            # What is wrong with a zip is said when it is read.
+            with suppress(FileError), reading("A zip"), zipfile.ZipFile(file) as archive:
+                files = [info for info in archive.infolist() if not info.is_dir()]
+                small = [f for f in files if _is_zip(f.filename) and f.file_size < SMALL_ZIP_BYTES]
+                for info in small[: max(0, MAX_ARCHIVES - len(waiting))]:
+                    with archive.open(info) as stream:
+                        waiting.append(io.BytesIO(stream.read(SMALL_ZIP_BYTES)))
+            count_members(len(files))
+
+
+def _is_zip(name: str) -> bool:
+    """Xenium's output holds zipped Zarr stores that are never read."""
+    return name.casefold().endswith(".zip") and not name.casefold().endswith(".zarr.zip")
 
 
 def _is_wanted(name: str, member: str | None) -> bool:
