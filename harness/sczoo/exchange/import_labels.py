@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -127,7 +127,7 @@ def _find_or_stage(
     if is_anndata(data):
         dataset = prepare(data, options)
         same = [one for one in stored.values() if one.record.content_hash == dataset.content_hash]
-        return _read_as(same, options) if same else _stage(store, dataset)
+        return _read_as(same, options) if same else _stage(stored, dataset, options)
     if (name := str(data).removeprefix("stored:")) in stored:
         return _read_as([stored[name]], options)
     if results and (names := datasets_from(results, data)):
@@ -135,7 +135,7 @@ def _find_or_stage(
         if (path := Path(data).expanduser()).exists():
             _require_unchanged(found, path)
         return found
-    return _stage(store, prepare(data, options))
+    return _stage(stored, prepare(data, options), options)
 
 
 def _read_as(readings: list[StoredDataset], options: DataOptions) -> StoredDataset:
@@ -168,14 +168,20 @@ def _require_unchanged(dataset: StoredDataset, path: Path) -> None:
         ) from miss
 
 
-def _stage(store: Store, dataset: Dataset) -> StagedDataset:
-    stored = store.index().datasets
+def _stage(
+    stored: dict[str, StoredDataset], dataset: Dataset, options: DataOptions
+) -> StoredDataset | StagedDataset:
+    """A stored dataset's file may have been moved or copied. It is never staged over that one."""
     staged = StagedDataset(dataset, dataset.name)
-    if dataset.name in stored:
-        old, new = store.dataset_record(stored[dataset.name]), staged.record
-        if (old.input_hash, old.labels_hash) != (new.input_hash, new.labels_hash):
-            raise SczooError(
-                f"{store.folder} holds other cells or true labels under the name {dataset.name}. "
-                f"Give --data {dataset.name} for those, rename your file, or use another --out."
-            )
-    return staged
+    if dataset.name not in stored:
+        return staged
+    hashes = staged.record.input_hash, staged.record.labels_hash
+    same = [d for d in stored.values() if (d.record.input_hash, d.record.labels_hash) == hashes]
+    if not same:
+        raise SczooError(
+            f"{stored[dataset.name].store.folder} holds other cells or true labels under the name "
+            f"{dataset.name}. Give --data {dataset.name} for those, rename your file, or use "
+            "another --out."
+        )
+    # The labels agree, wherever they were read from.
+    return _read_as(same, replace(options, labels=None, label_column=None))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from sczoo.exchange.same_cells import pair_genes, require_same_cells
-from sczoo.exchange.user_cells import Expression, UserCells, open_h5ad, require_file
+from sczoo.exchange.user_cells import Expression, UserCells, open_h5ad
 from sczoo.results.outputs import as_embedding
 from sczoo_datasets.errors import DatasetError, reading, unknown_name
 from sczoo_datasets.joining import join_file
@@ -79,7 +79,6 @@ def read_imported(
             array = checked(array) if isinstance(array, h5py.Dataset) else array
             return Imported(labels, _in_order(np.asarray(array), source, file, names))
     with reading(path):
-        require_file(path)
         if path.suffix.casefold() == ".npy":
             array = np.lib.format.open_memmap(path, mode="r")
             return Imported(labels, _in_order(array, source, file, names))
@@ -99,7 +98,6 @@ def _open(file: Path | AnnData, names: np.ndarray, ours: Expression) -> Iterator
             yield _join_cells(UserCells.in_object(file), file.obsm, names, ours)
         return
     with reading(file):
-        require_file(file)
         if not h5py.is_hdf5(file):
             yield _join_table(file, names)
             return

@@ -73,17 +73,10 @@ def _read_compressed(group: h5py.Group, rows: np.ndarray, width: int) -> Iterato
         yield from_compressed(data, indices, own, (len(block), width), by_row=True)
 
 
-def require_file(path: Path) -> None:
-    """Opening a pipe waits for a writer, and what it gives can be read only once."""
-    if path.exists() and not path.is_file():
-        raise DatasetError("It is a pipe, a device or a folder. Save it as a file, and give that.")
-
-
 @contextmanager
 def open_h5ad(path: Path, otherwise: str) -> Iterator[h5py.File]:
     """Refusals inside name the file. `otherwise` says what to do with one of another format."""
     with reading(path):
-        require_file(path)
         # Through a Python file, since HDF5 will not open one that is open, as a backed one is.
         with path.open("rb") as stream:
             if h5py.is_hdf5(path):

@@ -39,6 +39,21 @@ def test_seeds_add_up_and_an_h5ad_serves_too(imported):
     assert pd.read_csv("results/scores.csv")["n_clusters"].tolist() == [3, 2]
 
 
+def test_a_copy_of_the_data_leaves_the_stored_reading_and_its_runs(imported, tmp_path):
+    shuffled_clusters().to_csv("mine.csv")
+    imported("mine.csv", "--name", "first", "--batch", "donor", "--keep", "code")
+    version = Results().datasets["cells"].version
+    (tmp_path / "moved").mkdir()
+    moved = (tmp_path / "cells.h5ad").rename(tmp_path / "moved/cells.h5ad")
+
+    cli("import", "mine.csv", "--name", "second", "--data", moved)
+    said = cli("import", "mine.csv", "--name", "x", "--data", moved, "--batch", "none", fails=True)
+
+    assert "another --batch" in said
+    assert Results().datasets["cells"].version == version
+    assert [run.method for run in Results().runs] == ["first", "second"]
+
+
 @pytest.mark.parametrize(
     ("change", "name", "cause"),
     [
