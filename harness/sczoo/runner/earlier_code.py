@@ -27,7 +27,8 @@ def mark_earlier_code(plan: Plan, progress: Progress) -> None:
             if code and series.variant != before:
                 marked.add(series.title)
     if marked:
-        progress.note(f"Runs from before an edit now stand apart, as {listing(sorted(marked))}.")
+        names = listing(sorted(marked))
+        progress.note(f"Runs that were made with other code or packages stand apart, as {names}.")
 
 
 def _earlier_code(

@@ -40,8 +40,11 @@ class Readings:
                     self._progress.note(f"{other_reading}, so this reading is stored as {name}.")
                 break
             elif _is_same_data(earlier := StoredDataset(self._store, stored[name]), dataset):
-                if not (differences := _differences(earlier.record.preparation, asked)):
-                    dataset = _with_columns_of(earlier, dataset)
+                dataset = _with_columns_of(earlier, dataset)
+                differences = _differences(earlier.record.preparation, asked)
+                if not differences and _has_labels_from_elsewhere(earlier, dataset):
+                    differences = ["labels"]
+                if not differences:
                     break
                 other_reading = f"The runs on {name} keep their {' and '.join(differences)}"
         self._named[name] = asked
@@ -59,6 +62,15 @@ class Readings:
 def _is_same_data(stored: StoredDataset, dataset: Dataset) -> bool:
     same_source = stored.record.preparation.get("source") == dataset.record.get("source")
     return same_source or stored.record.content_hash == dataset.content_hash
+
+
+def _has_labels_from_elsewhere(stored: StoredDataset, dataset: Dataset) -> bool:
+    """Other labels are a correction only if they come from the very file that gave the first."""
+    records = stored.record.preparation, dataset.record
+    before, now = (record.get("label_file") or record.get("source") for record in records)
+    if before == now:
+        return False
+    return stored.record.labels_hash != StagedDataset(dataset, dataset.name).record.labels_hash
 
 
 def _with_columns_of(stored: StoredDataset, dataset: Dataset) -> Dataset:

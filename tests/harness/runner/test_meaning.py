@@ -30,6 +30,20 @@ def test_another_batch_or_labels_is_a_dataset_of_its_own(probe, later):
     assert list(probe(**reading()).results.datasets) == ["cells", "cells-2"]
 
 
+def test_label_files_of_one_name_are_told_apart_by_their_labels(probe, tmp_path):
+    def datasets_after(folder, column):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        file = tmp_path / folder / "labels.csv"
+        telltale_cells().obs[column].rename("label").to_csv(file)
+        stored = probe(**reading(labels=file)).results.datasets
+        return {name: dataset.record.n_types for name, dataset in stored.items()}
+
+    assert datasets_after("first", "donor") == {"cells": 2}
+    assert datasets_after("first", "code") == {"cells": 3}
+    assert datasets_after("moved", "code") == {"cells": 3}
+    assert datasets_after("second", "donor") == {"cells": 3, "cells-2": 2}
+
+
 def test_runs_leave_with_the_batches_that_they_were_made_under(probe, tmp_path):
     probe(params={"seconds": "0.01"}, **reading(batch="donor"))
     cells = telltale_cells()
@@ -39,10 +53,12 @@ def test_runs_leave_with_the_batches_that_they_were_made_under(probe, tmp_path):
     assert probe(**reading(batch="donor")).results.scores()["variant"].tolist() == [""]
 
 
-def test_kept_columns_add_up(probe):
+@pytest.mark.parametrize("later", [{}, {"batch": "donor"}])
+def test_kept_columns_add_up(probe, later):
     probe(**reading(keep="donor"))
     probe(**reading(keep="code"))
-    (dataset,) = probe(**reading()).results.datasets.values()
+    dataset = probe(**reading(**later)).runs[0].dataset
+    assert dataset.name == ("cells-2" if later else "cells")
 
     cells = dataset.cells.set_index("name")
     expected = telltale_cells().obs.loc[cells.index]
