@@ -12,7 +12,7 @@ SUBTRACTED = 0.75
 SHUFFLES = 100
 VOTE_POWER = 8
 # A vote for `neuron` says next to nothing against any one kind of neuron.
-ABSTAINING = 0.95
+ABSTAINING = 0.99
 
 
 def median_of_others(means: np.ndarray) -> np.ndarray:
@@ -79,9 +79,12 @@ def support(shares: np.ndarray, is_a: np.ndarray) -> np.ndarray:
 
 
 def strength(rise: np.ndarray, weights: sparse.csr_array) -> np.ndarray:
-    """The rise of each type's genes, as a share of that in the cluster where it is highest."""
-    total = np.maximum(rise @ weights.T, 0)
-    return total / np.maximum(total.max(axis=0), 1e-12)
+    """The mean rise of each type's genes less that of those it lacks, as a share of its highest."""
+    has, lacks = (
+        rise @ side.T / np.maximum(side.sum(axis=1), 1) for side in (weights > 0, weights < 0)
+    )
+    net = np.maximum(has - lacks, 0)
+    return net / np.maximum(net.max(axis=0), 1e-12)
 
 
 def likeness(

@@ -48,7 +48,7 @@ def test_votes_add_up_to_ancestors_and_those_for_an_ancestor_nearly_abstain():
     # A lymphocyte, a T cell, a B cell and a neuron.
     is_a = np.array([[1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]], bool)
     found = support(np.array([[0.5, 0.3, 0.1, 0.1]]), is_a)
-    assert found[0] == pytest.approx([0.9, 0.3 / 0.525, 0.1 / 0.525, 0.1])
+    assert found[0] == pytest.approx([0.9, 0.3 / 0.505, 0.1 / 0.505, 0.1])
 
 
 def test_likeness_ignores_depth_but_not_a_missing_marker():

@@ -1,6 +1,8 @@
 """The table of suggested cell types, for the terminal and the report alike."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 from sczoo.clusters.names import SuggestedName
 from sczoo.report.page.tables import Cell, Table, number
@@ -13,6 +15,8 @@ MEANINGS = {
     "Conflicts with": "A name conflicts with that of its parent cluster if it is another type.",
 }
 ALWAYS_SHOWN = ("Cluster", "Name", "Runner-up", "Genes for")
+EVIDENCE = ("Genes for", "Genes against", "Runner-up")
+PRINTED_GENES = 4
 
 
 def name_table(
@@ -47,3 +51,19 @@ def name_table(
     ]
     cells = [[row[column] for column in columns] for row in rows]
     return Table(name, title, columns, cells, " ".join(sentences))
+
+
+def printed_name_tables(suggestions: Mapping[str, SuggestedName], source: str) -> list[Table]:
+    """The same in two halves, which fit a terminal. The second has the caption."""
+    whole = name_table(suggestions, source, most_genes=PRINTED_GENES)
+    if whole is None:
+        return []
+
+    def part(columns: list[str], **changes: Any) -> Table:
+        places = [list(whole.columns).index(column) for column in columns]
+        rows = [[row[place] for place in places] for row in whole.rows]
+        return replace(whole, columns=columns, rows=rows, **changes)
+
+    names = [column for column in whole.columns if column not in EVIDENCE]
+    evidence = ["Cluster", *(column for column in EVIDENCE if column in whole.columns)]
+    return [part(names, caption=""), part(evidence, title="What the names rest on")]

@@ -62,7 +62,7 @@ def test_the_name_is_the_deepest_term_that_most_votes_support():
 
 
 def test_a_rivals_genes_and_missing_ones_speak_against_a_name():
-    mixed, _ = suggest(T | {"IL7R": 0, "CD19": 3, "CD22": 3, "PAX5": 3, "MS4A1": 2}, T)
+    mixed, _ = suggest(T | {"IL7R": 0, "CD19": 3, "CD22": 3, "PAX5": 3, "MS4A1": 2.9}, T)
     assert (mixed.name, mixed.runner_up) == ("T cell", "B cell")
     assert set(mixed.genes_against) == {"CD19", "CD22", "PAX5", "no IL7R"}
 

@@ -46,9 +46,10 @@ CREDIT = (
 PANGLAO_TERMS = Path(__file__).with_name("panglao_terms.csv")
 # The first lists the genes of all T cells, and the second those of NK cells and of cell division.
 MISLEADING = ("T memory cells", "Gamma delta T cells")
+LEUKOCYTE = "CL:0000738"
 MOST_GENES_OF_A_TERM = 100
 # Raise this when what is cached changes.
-VERSION = 1
+VERSION = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,10 +111,12 @@ def _cut_down(panglao_file: Path, accordion_file: Path, ontology_file: Path) -> 
     )
     weighted = accordion.groupby(["type", "gene"])["resource"].agg(weight="nunique", rows="size")
     heaviest = weighted.reset_index().sort_values(["weight", "rows"], ascending=False)
-    markers = {
-        "PanglaoDB": panglao[["type", "gene"]].drop_duplicates().assign(weight=1),
-        "Accordion": heaviest.groupby("type").head(MOST_GENES_OF_A_TERM).drop(columns="rows"),
-    }
+    heaviest = heaviest.groupby("type").head(MOST_GENES_OF_A_TERM).drop(columns="rows")
+    listed = panglao[["type", "gene"]].drop_duplicates().merge(weighted.reset_index(), how="left")
+    # PanglaoDB's immune types share many genes, so those that other resources confirm count more.
+    is_immune = [LEUKOCYTE in ontology[term]["ancestors"] for term in listed["type"]]
+    listed["weight"] = (1 + listed["weight"].fillna(0) * is_immune) ** 0.5
+    markers = {"PanglaoDB": listed.drop(columns="rows"), "Accordion": heaviest}
     places = pd.concat([panglao, accordion]).groupby("place")["type"].unique()
     return {
         "labels": {term: about["label"] for term, about in ontology.items()},

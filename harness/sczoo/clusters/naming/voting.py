@@ -16,14 +16,16 @@ from sczoo_metrics.contrasts import Contrasts
 from sczoo_metrics.naming import Scores, support, unit_weights, votes
 
 FEWEST_GENES = 3
-LEAST_SUPPORT = 0.6
+LEAST_SUPPORT = 0.65
 # A hint multiplies the votes of the types that it expects, but it can only confirm a name that
 # has this much support without it.
 HINT_WEIGHT = 4
 LEAST_UNHINTED_SUPPORT = 0.5
 # A marker is one of a name's chief ones from this share of its heaviest one's weight.
 CHIEF_WEIGHT = 0.7
-LEAST_VOTE_OF_A_RIVAL = 0.03
+LEAST_VOTE_OF_A_RIVAL = 0.05
+# They have the same genes, but no common ancestor below `myeloid cell`.
+PLATELET_AND_MEGAKARYOCYTE = ("CL:0000233", "CL:0000556")
 # These terms say nothing of a lineage, or nothing that the next broader one does not.
 VAGUE = frozenset({
     "cell", "eukaryotic cell", "abnormal cell", "cell in vitro", "embryonic cell (metazoa)",
@@ -91,7 +93,7 @@ class VotingNamer(Namer):
         scores = Scores.of(shown.rise, self.weights)
         beats_chance = scores.z > scores.chance.max(axis=1, keepdims=True)
         plain, hinted = (self._votes(scores.z, hint) for hint in (1, self._hint))
-        unhinted, supported = (support(self._by_term(one), self._is_a) for one in (plain, hinted))
+        unhinted, supported = self._support(plain), self._support(hinted)
         supported = np.maximum(unhinted, supported * (unhinted >= LEAST_UNHINTED_SUPPORT))
         merit = (self._depth + supported / 2) * (supported >= LEAST_SUPPORT) * (self._depth > 0)
         names = []
@@ -133,6 +135,13 @@ class VotingNamer(Namer):
             own = self._database == name
             shares[:, own] = votes(z[:, own], prior[own]) / len(self.databases.markers)
         return shares
+
+    def _support(self, shares: np.ndarray) -> np.ndarray:
+        found = support(self._by_term(shares), self._is_a)
+        if (pair := np.flatnonzero(self.terms.isin(PLATELET_AND_MEGAKARYOCYTE))).size:
+            likelier = pair[found[:, pair].argmax(axis=1)]
+            found[np.arange(len(found)), likelier] = np.minimum(found[:, pair].sum(axis=1), 1)
+        return found
 
     def _by_term(self, shares: np.ndarray) -> np.ndarray:
         return np.array([np.bincount(self._term_of_list, row, len(self.terms)) for row in shares])
