@@ -54,10 +54,11 @@ SIGNIFICANCE = 0.05
 MOST_TESTED_GENES = 30
 # Columns that all run on for longer than this are a ranking of genes, and no lists.
 LONGEST_COLUMNS = 100
+NUMBERED_SYMBOL = re.compile(r"[A-Z][A-Za-z]*\d[\w-]*")
 # A type, in quotes or before a colon or a separator, and its genes.
 TYPED_LINE = re.compile(
-    r"""[\s*•{-]*(?:"([^"]+)"|'([^']+)'|([^:=\t]+?)(?=\s*[:=])|(.+?))"""
-    r"(?:\s*[:=,;|\t]| [-–] )(.*)"
+    r"""[ *•{-]*+(?:"([^"]+)"|'([^']+)'|([^:=\t"]+?)(?= *[:=])|([^,;|\t"]*?))"""
+    r"(?: *[:=,;|\t]| [-–] )(.*)"
 )
 LAYOUT = (
     "A marker list has a column 'cell type' and a column 'genes', with one or several genes a "
@@ -175,8 +176,14 @@ def _by_column(table: pd.DataFrame, known: Collection[str]) -> list[Entry]:
 
     # Beside its genes, scanpy's wide table has row numbers, and may have scores and p values.
     table = table[[c for c in table if is_number(c) or not all(map(is_number, table[c]))]]
+    table = table.loc[:, (table != "").any()]
     shares = [share_of_genes(column) for _, column in table.items()]
-    if sum(map(bool, shares)) < 2 or shares[0] <= share_of_genes(table.columns[1:]):
+    if sum(map(bool, shares)) < 2:
+        return []
+    # A panel may have none of the first type's genes.
+    like_symbols = [bool(NUMBERED_SYMBOL.fullmatch(text)) for text in table.iloc[:, 0] if text]
+    in_headings = share_of_genes(table.columns[1:])
+    if shares[0] <= in_headings and (in_headings or 2 * sum(like_symbols) <= len(like_symbols)):
         return []
     if table.columns.str.fullmatch(r"column \d+").any():
         raise DatasetError(f"One of its columns has genes, but no cell type above them. {LAYOUT}")
@@ -195,11 +202,13 @@ def _by_line(lines: list[str], known: Collection[str]) -> list[Entry]:
 
     # Under these headings a gene's meaning depends on its column, which such lines have lost.
     telling = [*SIGN_HEADINGS, *STATISTICS["score"], *STATISTICS["change"]]
-    pairs = []
-    for found in filter(None, (TYPED_LINE.fullmatch(line.strip()) for line in lines)):
-        name, genes = next(filter(None, found.groups())), found[5]
+    pairs, name = [], ""
+    tidy = (re.sub(" +", " ", line.rstrip()) for line in lines)
+    for found in filter(None, map(TYPED_LINE.fullmatch, tidy)):
+        # A line without a type goes on from the one above.
+        name, genes = next(filter(None, found.groups()[:4]), name), found[5]
         fields = re.split(r"[,;|\t]", genes)
-        if has_gene(genes):
+        if name and has_gene(genes):
             pairs.append((name, genes, fields[0]))
         elif find_columns(fields, telling) or any(ABSENT.fullmatch(fold(one)) for one in fields):
             return []
@@ -211,7 +220,7 @@ def _by_line(lines: list[str], known: Collection[str]) -> list[Entry]:
 
 def _signed_genes(text: str) -> list[tuple[str, int]]:
     """`CD3D+ CD79A-` and `CD14+CD16-` have a gene that is present, and one that is absent."""
-    text = re.sub(r" +([+-])(?![\w])", r"\1", re.sub("[−–⁻]", "-", text).replace("⁺", "+"))
+    text = re.sub(r"(?<! ) +([+-])(?!\w)", r"\1", re.sub("[−–⁻]", "-", text).replace("⁺", "+"))
     text = re.sub(r"\(([+-])\)", r"\1", re.sub(r"(?<=\d)-(?=CD\d)", "- ", text))
     signed = []
     for word in re.findall(r"[^\s,;|/+\"'()\[\]{}]+", text):

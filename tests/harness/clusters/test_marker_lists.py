@@ -27,6 +27,8 @@ FORMS = {
     "dashes": "- T cell - CD3D+ / CD3E+\n- B cell - MS4A1\n",
     "a dictionary": 'markers = {\n  "T cell": ["CD3D", "CD3E"],\n  "B cell": ["MS4A1"],\n}\n',
     "a column a type": "T cell,B cell\nCD3D,MS4A1\nCD3E,\n",
+    "an empty column": "NK,T cell,B cell\n,CD3D,MS4A1\n,CD3E,\n",
+    "merged, no headings": "T cell\tCD3D\n\tCD3E\nB cell\tMS4A1\n",
     "numbered columns": ",B cell,T cell\n0,MS4A1,CD3D\n1,,CD3E\n",
     "scanpy, wide": ",T cell_n,T cell_p,B cell_n,B cell_p\n0,CD3D,0,MS4A1,0\n1,CD3E,0.1,MS4A1,0\n",
     "Panglao": "species\tofficial gene symbol\tcell type\tnicknames\tgene type\tcanonical marker\n"
@@ -76,6 +78,11 @@ def test_genes_that_a_type_lacks_count_against_it(tmp_path, text):
     }
 
 
+def test_a_first_column_of_genes_that_the_data_lacks_is_not_taken_for_types(tmp_path):
+    rows = read(tmp_path, "NK,T cell,B cell\nNKG7,CD3D,MS4A1\nKLRD1,CD3E,\n")
+    assert rows == CLEAN | {("NK", "NKG7", 1), ("NK", "KLRD1", 1)}
+
+
 def test_a_protein_stands_for_its_gene(tmp_path):
     rows = read(tmp_path, "cell type,genes\nCD14 monocytes,CD14+CD16-CD20-\n")
     assert {(gene, weight) for _, gene, weight in rows if gene in KNOWN} == {
@@ -100,6 +107,7 @@ def test_only_the_best_genes_of_a_ranking_are_kept(tmp_path):
         ("organ,kind,signature\nblood,T cell,CD3D\nblood,B cell,MS4A1\n", "are: organ, kind"),
         ("cell type,positive,negative\nT cell,CD3D,CD3E,MS4A1\nB cell,MS4A1,CD3D\n", "no types"),
         ("CD3D,T cell\nMS4A1,B cell\n", "no types"),
+        ('genes\n"CD3D, CD3E"\n"MS4A1, CD14"\n', "no types"),
         ("", "is empty"),
     ],
 )
