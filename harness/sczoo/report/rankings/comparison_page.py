@@ -142,7 +142,7 @@ def comparison_sections(comparison: MethodComparison) -> list[Section]:
         datasets.append(parts_table(comparison))
     return [
         Section("Place", summary),
-        Section("Head to head", tests),
+        Section("Head to head", tests or ["These studies are too few for a test."]),
         Section("Strengths and weaknesses", datasets),
     ]
 
