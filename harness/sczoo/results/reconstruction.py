@@ -7,9 +7,11 @@ import h5py
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+from scipy import sparse
 
 from sczoo.errors import InvalidOutputError, describe_invalid
 from sczoo.results.outputs import MIB, load_matrix, plain_file
+from sczoo_metrics.normalising import Normalised
 
 COUNTS_PER_CELL = 10_000
 NUMBERS_PER_BLOCK = 2**21
@@ -32,7 +34,7 @@ def gene_errors(folder: Path, input_file: Path, info: dict[str, Any]) -> pd.Data
     """
     path = folder / "reconstruction.npy"
     with h5py.File(input_file, locking=False) as file:
-        n_cells, n_genes = len(file["obs/_index"]), len(file["var/_index"])
+        n_cells, n_genes = map(int, file["X"].attrs["shape"])
         if not plain_file(path, MIB + 8 * n_cells * n_genes):
             return None
         scale, genes = _describe(info, n_genes)
@@ -80,10 +82,9 @@ def _describe(info: dict[str, Any], n_genes: int) -> tuple[str, np.ndarray]:
 def _read_block(matrix: h5py.Group, rows: slice, n_genes: int, scale: str) -> np.ndarray:
     starts = matrix["indptr"][rows.start : rows.stop + 1]
     span = slice(starts[0], starts[-1])
-    values = matrix["data"][span].astype(np.float64)
-    cells = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    if scale == "log1p-per-10k":
-        values *= COUNTS_PER_CELL / np.bincount(cells, values)[cells]
-    block = np.zeros((len(starts) - 1, n_genes))
-    block[cells, matrix["indices"][span]] = values if scale == "input" else np.log1p(values)
-    return block
+    arrays = matrix["data"][span], matrix["indices"][span], starts - starts[0]
+    block = sparse.csr_array(arrays, shape=(len(starts) - 1, n_genes))
+    if scale != "input":
+        total = COUNTS_PER_CELL if scale == "log1p-per-10k" else None
+        block = Normalised(block, "normalized", total).logs()
+    return block.toarray().astype(np.float64)
