@@ -1,9 +1,9 @@
 """Print the tables of docs/recommend.md, and draw its calibration figure.
 
-    .venv/bin/python benchmarks/recommendation.py RESULTS [--earlier FOLDER] [--figure FILE]
+    .venv/bin/python benchmarks/recommendation.py RESULTS [--figure FILE]
 
 It runs `sczoo recommend` into RESULTS on every dataset of design_split.toml that is not there yet,
-cut to 2,000 cells and with its batch named. FOLDER holds another release's results on those cells.
+cut to 2,000 cells and with its batch named.
 """
 
 from pathlib import Path
@@ -14,25 +14,30 @@ import numpy as np
 import pandas as pd
 import scanpy as sc
 from matplotlib.figure import Figure
+from sklearn.linear_model import LogisticRegression
 
 import sczoo
 from sczoo import Recommendation, Results, Run
 from sczoo.cli._options import run_option
-from sczoo.clusters.advice import EVIDENCE
 from sczoo.clusters.assessment import Judge
-from sczoo.clusters.combining import combine
+from sczoo.clusters.combining import combined
+from sczoo.clusters.tree import LEVELS, MAIN, column_of
 from sczoo.ranking.reference import ReferenceResults
+from sczoo.ranking.studies import study_of
 from sczoo.records import CONSENSUS
+from sczoo.report.advice_tables import LEVEL_TITLES
 from sczoo.report.page.tables import Table, number
 from sczoo.results.design_split import split
 from sczoo.results.runs import StoredDataset
 from sczoo_datasets import DataOptions
 from sczoo_datasets.catalogue import find_entry
 from sczoo_metrics import adjusted_rand_index
+from sczoo_metrics.confidence import confidence
 
 GROUPS = {"development": "Development", "set_aside": "Set aside"}
 RESOLUTIONS = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0]
-RARE = 0.02
+RARE, FOUND_F1 = 0.02, 0.8
+MEASURES = list(range(5))
 EDGES = [0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]
 FEWEST_CELLS_A_POINT = 20
 
@@ -48,12 +53,18 @@ def consensus_in(runs: list[Run]) -> Run | None:
     return next((run for run in runs if run.method == CONSENSUS), None)
 
 
-def ari(dataset: StoredDataset, labels: pd.Series) -> float:
+def judged(dataset: StoredDataset, labellings: dict[Any, Any]) -> tuple[pd.Series, float]:
+    """Each labelling's ARI, and the percentage of the types that one of them finds."""
     known = dataset.cells["label"].notna().to_numpy()
-    return 100 * adjusted_rand_index(dataset.cells["label"][known], np.asarray(labels)[known])
+    truth, scores, best = dataset.cells["label"][known].to_numpy(), {}, []
+    for name, labels in labellings.items():
+        scores[name] = 100 * adjusted_rand_index(truth, np.asarray(labels)[known])
+        shared = pd.crosstab(truth, np.asarray(labels)[known]).to_numpy()
+        best.append((2 * shared / np.add.outer(shared.sum(1), shared.sum(0))).max(axis=1))
+    return pd.Series(scores), 100 * (np.max(best, axis=0) >= FOUND_F1).mean()
 
 
-def scanpy_scores(dataset: StoredDataset) -> pd.Series:
+def scanpy_clusters(dataset: StoredDataset) -> dict[float, pd.Series]:
     """Scanpy's tutorial "Preprocessing and clustering", at each resolution."""
     cells = sc.AnnData(dataset.matrix())
     if dataset.record.values != "log":
@@ -62,43 +73,69 @@ def scanpy_scores(dataset: StoredDataset) -> pd.Series:
     sc.pp.highly_variable_genes(cells, n_top_genes=2000)
     sc.pp.pca(cells)
     sc.pp.neighbors(cells)
-    scores = {}
-    for resolution in RESOLUTIONS:
-        sc.tl.leiden(cells, resolution=resolution, flavor="igraph", n_iterations=2)
-        scores[resolution] = ari(dataset, cells.obs["leiden"])
-    return pd.Series(scores)
+    for value in RESOLUTIONS:
+        sc.tl.leiden(cells, resolution=value, key_added=str(value), flavor="igraph", n_iterations=2)
+    return {value: cells.obs[str(value)] for value in RESOLUTIONS}
 
 
-def scores(own: Run, runs: list[Run], earlier: Run | None) -> dict[str, float]:
-    dataset, members = own.dataset, [run for run in runs if run is not own]
-    given = combine(Judge(dataset), members, dataset.record.n_types).labels["cluster"]
-    singles = pd.Series([ari(dataset, run.labels()["cluster"]) for run in members])
-    singles = singles.groupby([run.series.title for run in members]).mean()
-    evidence, scanpy = Recommendation(own).evidence.set_index("title"), scanpy_scores(dataset)
+def scores(own: Run, members: list[Run]) -> dict[str, float]:
+    dataset, scanpy = own.dataset, scanpy_clusters(own.dataset)
+    levels, found = judged(dataset, dict(own.labels().items()))
+    given = combined(Judge(dataset), members, dataset.record.n_types)[0].labels
+    others = {run.series.title: run.labels()["cluster"] for run in members} | {"Given": given}
+    by_resolution = judged(dataset, scanpy)[0]
     return {
         "Types": dataset.record.n_types or 0,
         "Clusters": Recommendation(own).n_clusters,
-        "Consensus": ari(dataset, own.labels()["cluster"]),
-        "Given the number": ari(dataset, given),
-        **singles,
-        "Favoured member": singles[evidence.index[0]],
-        **{f"Best in {name}": singles[evidence[name].idxmax()] for name in EVIDENCE},
-        "Earlier": ari(earlier.dataset, earlier.labels()["cluster"]) if earlier else np.nan,
-        "Scanpy": scanpy[1.0],
-        "Scanpy at its best": scanpy.max(),
+        **{LEVEL_TITLES[level]: levels[level] for level in LEVELS},
+        "Best level": levels.max(),
+        "Types found": found,
+        **judged(dataset, others)[0],
+        "Scanpy": by_resolution[1.0],
+        "Scanpy at its best": by_resolution.max(),
+        "Found by Scanpy": judged(dataset, {1.0: scanpy[1.0]})[1],
     }
 
 
-def cell_outcomes(own: Run) -> pd.DataFrame:
+def cell_outcomes(own: Run, members: list[Run]) -> pd.DataFrame:
     """A cell is right if its type is the commonest in its cluster. Each dataset weighs 1."""
-    cells = pd.DataFrame({"type": own.dataset.cells["label"], "cluster": own.labels()["cluster"]})
-    cells = cells.join(own.cell_values()).dropna(subset="type")
-    types = cells.groupby("cluster")["type"]
-    return cells.assign(
-        right=cells["type"] == types.transform(lambda own: own.mode()[0]),
-        rare=types.transform("size") < RARE * len(cells),
-        weight=1 / len(cells),
+    tables, study = [], study_of(own.dataset.name)
+    for name, level in zip(
+        LEVELS, combined(Judge(own.dataset), members, None)[0].levels, strict=True
+    ):
+        cells = pd.DataFrame(level.evidence).assign(level=name, study=study, cluster=level.labels)
+        cells["confidence"] = own.cell_values()[column_of(name, "confidence")].to_numpy()
+        cells = cells.assign(type=own.dataset.cells["label"].to_numpy()).dropna(subset="type")
+        types = cells.groupby("cluster")["type"]
+        right = cells["type"] == types.transform(lambda own: own.mode()[0])
+        rare = types.transform("size") < RARE * len(cells)
+        tables.append(cells.assign(right=right, rare=rare, weight=1 / len(cells)))
+    return pd.concat(tables, ignore_index=True)
+
+
+def fitted_weights(cells: pd.DataFrame) -> np.ndarray:
+    model = LogisticRegression(C=1000, solver="newton-cholesky")
+    model.fit(cells[MEASURES[:-1]].to_numpy(), cells["right"], cells["weight"])
+    return np.append(model.intercept_, model.coef_)
+
+
+def with_each_study_left_out(cells: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat(
+        own.assign(
+            confidence=confidence(own[MEASURES].to_numpy(), fitted_weights(cells.drop(own.index)))
+        )
+        for _, own in cells.groupby("study")
     )
+
+
+def errors(cells: pd.DataFrame) -> dict[str, float]:
+    bins = calibration(cells)
+    gaps = (bins["confidence"] - bins["right"]).abs()
+    return {
+        "Error, by cells": np.average(gaps, weights=bins["weight"]),
+        "Error, by bins": gaps[bins["cells"] >= FEWEST_CELLS_A_POINT].mean(),
+        **weighted_means(cells),
+    }
 
 
 def weighted_means(cells: pd.DataFrame) -> pd.Series:
@@ -134,34 +171,40 @@ def print_table(title: str, frame: pd.DataFrame, form: str = ".1f") -> None:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--earlier", type=click.Path(exists=True, path_type=Path))
 @click.option("--figure", type=click.Path(path_type=Path))
 @run_option("runtime")
-def main(folder: Path, earlier: Path | None, figure: Path | None, runtime: str | None) -> None:
+def main(folder: Path, figure: Path | None, runtime: str | None) -> None:
     names, stored = [name for group in GROUPS for name in split()[group]], runs_by_dataset(folder)
     for name in (name for name in names if not consensus_in(stored.get(name, []))):
         options = DataOptions(max_cells=2000, batch=find_entry(name).batch)
-        settings: dict[str, Any] = {"seeds": 2, "runtime": runtime, "out": folder}
+        settings: dict[str, Any] = {"seeds": 1, "runtime": runtime, "out": folder}
         sczoo.recommend(
             sczoo.Request(methods=["panel"], data=[name], data_options=options, **settings)
         )
-    runs, before = runs_by_dataset(folder), runs_by_dataset(earlier) if earlier else {}
-    own = {name: run for name in names if (run := consensus_in(runs[name]))}
-    table = pd.DataFrame(
-        {name: scores(own[name], runs[name], consensus_in(before.get(name, []))) for name in own}
-    ).T
+    runs, rows, cells_of = runs_by_dataset(folder), {}, {}
+    for name in names:
+        own = consensus_in(runs[name])
+        assert own
+        members = [run for run in runs[name] if run is not own]
+        rows[name], cells_of[name] = scores(own, members), cell_outcomes(own, members)
+    table = pd.DataFrame(rows).T
     print_table("ARI", table)
     sets = {title: split()[group] for group, title in GROUPS.items()}
-    outcomes = {title: pd.concat(cell_outcomes(own[n]) for n in sets[title]) for title in sets}
+    outcomes = {
+        title: pd.concat([cells_of[n] for n in sets[title]], ignore_index=True) for title in sets
+    }
     sets["Batches suite"] = list(ReferenceResults().suite("batches").datasets)
     print_table("Mean", pd.DataFrame({title: table.loc[sets[title]].mean() for title in sets}))
+    click.echo(
+        f"The confidence's weights, fitted: {fitted_weights(outcomes['Development']).round(2)}"
+    )
+    outcomes["Development"] = with_each_study_left_out(outcomes["Development"])
     for title, cells in outcomes.items():
-        bins = calibration(cells)
-        error = np.average((bins["confidence"] - bins["right"]).abs(), weights=bins["weight"])
-        means = {"All": weighted_means(cells), "Rare": weighted_means(cells[cells["rare"]])}
-        print_table(f"{title}: mean error {error:.3f}", pd.DataFrame(means).T, ".2f")
+        parts = {LEVEL_TITLES[level]: own for level, own in cells.groupby("level")}
+        parts |= {f"{level}, under 2%": own[own["rare"]] for level, own in parts.items()}
+        print_table(title, pd.DataFrame({key: errors(own) for key, own in parts.items()}).T, ".3f")
     if figure:
-        draw(outcomes, figure)
+        draw({title: own[own["level"] == MAIN] for title, own in outcomes.items()}, figure)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ SHARE = 0.3
 def main(folder: Path, runtime: str | None) -> None:
     def consensus(name: str, **params: int) -> sczoo.Run:
         request = sczoo.Request(
-            methods=["panel"], data=[name], params=params, seeds=2, runtime=runtime, out=folder
+            methods=["panel"], data=[name], params=params, seeds=1, runtime=runtime, out=folder
         )
         return sczoo.recommend(request).recommendations[name].run
 

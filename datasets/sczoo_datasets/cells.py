@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sczoo_datasets.batches import batch_columns, combine, refuse_names_of_cells
+from sczoo_datasets.conditions import are_populations, is_condition
 from sczoo_datasets.contents import MAX_NUMERIC_LEVELS
 from sczoo_datasets.dataset import KEPT
 from sczoo_datasets.errors import DatasetError, listing, unknown_name
@@ -83,7 +84,16 @@ def describe_cells(
         notes += doubts_about(labels)
     truth = [labels.name] if label_source else []
 
-    columns = batch_columns(table, options.batch, pooled_by)
+    keep = list(options.keep)
+    is_sorted = samples is not None and not options.batch and are_populations(sample, samples)
+    if is_sorted:
+        keep.append(str(pooled_by))
+        notes.append(
+            "The samples differ more than the cells within them, as sorted populations or tissues "
+            "do. Correcting for them would merge cell types, so they are not taken as batches; "
+            f"--batch {pooled_by} overrides."
+        )
+    columns = [] if is_sorted else batch_columns(table, options.batch, pooled_by)
     if label_source in columns:
         raise DatasetError(
             f"'{label_source}' cannot be both the labels and the batch: methods see the batch."
@@ -94,15 +104,17 @@ def describe_cells(
         notes += about_batches
         if batch_source != pooled_by:
             refuse_names_of_cells(cells["batch"].to_numpy(), batch_source)
-    for wanted in options.keep:
+    for wanted in keep:
         column = _column_to_keep(table, wanted)
         values = table[column].to_numpy()
         cells[KEPT + column] = pd.Series(np.where(values == "", None, values), dtype=object)
+    candidates = label_candidates(sample.cells)
     record = {
         "label_source": label_source,
         "label_file": label_file,
         "batch_source": batch_source,
-        "label_candidates": label_candidates(sample.cells),
+        "label_candidates": candidates,
+        "conditions": [name for name in candidates if is_condition(name, sample.cells[name])],
         "notes": notes,
     }
     return cells, table.drop(columns=truth, errors="ignore"), record

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sczoo_datasets.ambient import are_ambient
 from sczoo_datasets.errors import counted
 from sczoo_datasets.matrices import keep_rows
 from sczoo_datasets.options import DataOptions
@@ -62,9 +63,13 @@ def filter_sample(
     if _are_droplets(sample, detected) and np.any(unlabelled):
         least = MIN_GENES if options.min_genes is None else options.min_genes
         is_cell &= ~(unlabelled & (detected < least))
+        dropped = f"{(~is_cell).sum():,} barcodes with fewer than {max(least, 1)} detected genes"
+        if options.min_genes is None:
+            if (is_ambient := unlabelled & are_ambient(sample.matrix, is_cell)).any():
+                dropped += f", and {is_ambient.sum():,} more that hold only the same ambient RNA"
+            is_cell &= ~is_ambient
         notes.append(
-            f"These look like unfiltered droplets. Dropped {(~is_cell).sum():,} barcodes with "
-            f"fewer than {max(least, 1)} detected genes; --min-genes overrides."
+            f"These look like unfiltered droplets. Dropped {dropped}; --min-genes overrides."
         )
     elif empty := int((~is_cell).sum()):
         notes.append(f"Dropped {counted(empty, 'cell')} with no counts.")

@@ -48,12 +48,16 @@ class Kept:
         self.notes.append(f"{option} {limit:g} removed {removed:,} of {before:,} {kind} {why}.")
 
 
+def are_mitochondrial(genes: pd.DataFrame) -> np.ndarray:
+    by_symbol = genes["feature_name"].str.fullmatch(MITOCHONDRIAL_SYMBOL)
+    return (by_symbol | genes["ensembl_id"].isin(MITOCHONDRIAL_IDS)).to_numpy(dtype=bool)
+
+
 def mitochondrial_shares(
     matrix: sparse.csr_matrix, genes: pd.DataFrame, values: str
 ) -> np.ndarray | None:
     """Each cell's share of counts from mitochondrial genes; None where it cannot be told."""
-    is_mito = genes["feature_name"].str.fullmatch(MITOCHONDRIAL_SYMBOL)
-    is_mito = (is_mito | genes["ensembl_id"].isin(MITOCHONDRIAL_IDS)).to_numpy(dtype=bool)
+    is_mito = are_mitochondrial(genes)
     if values not in ("counts", "normalized") or not is_mito.any():
         return None
     mito, total = (matrix @ np.column_stack([is_mito, np.ones_like(is_mito)])).astype(float).T

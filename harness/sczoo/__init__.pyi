@@ -4,6 +4,7 @@ from .archive.writing import write_archive as write_archive
 from .clusters.advice import Recommendation as Recommendation
 from .clusters.advising import RecommendOutcome as RecommendOutcome
 from .clusters.advising import recommend as recommend
+from .clusters.correcting import correct as correct
 from .clusters.naming.options import NameOptions as NameOptions
 from .clusters.sweep.fronts import Sweep as Sweep
 from .clusters.sweep.measuring import measure_runs as measure_runs

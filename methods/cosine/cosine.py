@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from denoised_components import denoised_components
+from denoised_components import components_of, denoised_components, read_cells
 from representatives import representatives
 from sklearn.preprocessing import normalize
 
@@ -17,10 +17,14 @@ FEWEST_REPRESENTATIVES = 100
 SMALL_CLUSTER_SHARE = 0.05
 FEWEST_CELLS_TO_SPLIT = 40
 HIGHEST_RESOLUTION_WITHIN = 0.3
+WITHIN = {"genes": 1000, "neighbours": 10}
+DIMENSIONS_WITHIN = 20
 
 
-def without_batches(run: Run, points: np.ndarray) -> np.ndarray:
-    if run.batch is None or len(np.unique(run.batch)) == 1:
+def without_batches(
+    run: Run, points: np.ndarray, rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    if run.batch is None or len(np.unique(run.batch[rows])) == 1:
         return points
     if len(points) < FEWEST_CELLS_TO_CORRECT:
         run.info["notice"] = f"Batches are not corrected in under {FEWEST_CELLS_TO_CORRECT} cells."
@@ -28,7 +32,7 @@ def without_batches(run: Run, points: np.ndarray) -> np.ndarray:
     import harmonypy  # Data without batches can run where it is not installed.
 
     options = {"random_state": run.seed, "ncores": run.threads}
-    return harmonypy.run_harmony(points, {"batch": run.batch}, "batch", **options).Z_corr
+    return harmonypy.run_harmony(points, {"batch": run.batch[rows]}, "batch", **options).Z_corr
 
 
 def small_clusters_split(
@@ -45,18 +49,42 @@ def small_clusters_split(
     return labels
 
 
-def labellings(
-    run: Run, directions: np.ndarray, resolutions: set[float]
-) -> dict[float, np.ndarray]:
-    most = max(run.params["most_cells"], FEWEST_REPRESENTATIVES)
-    if len(directions) <= most:
-        return leiden_labellings(run, directions, resolutions)
-    chosen, stand_ins = representatives(directions, most, run.seed)
-    run.info["representatives"] = len(chosen)
-    return {
-        resolution: small_clusters_split(run, directions[chosen], labels, resolution)[stand_ins]
-        for resolution, labels in leiden_labellings(run, directions[chosen], resolutions).items()
-    }
+def _directions(points: np.ndarray) -> np.ndarray:
+    return normalize(points).astype(np.float32, copy=False)
+
+
+def second_pass(run: Run, chosen: np.ndarray, labels: np.ndarray) -> dict[float, np.ndarray]:
+    """Split each cluster by its own variable genes and components, which all cells' may lack."""
+    if not run.params["resolutions_within"]:
+        return {}
+    split = {resolution: labels.copy() for resolution in run.params["resolutions_within"]}
+    cells = read_cells(chosen, len(run.cells))
+    fewest = FEWEST_CELLS_TO_SPLIT if run.batch is None else FEWEST_CELLS_TO_CORRECT
+    for cluster in np.flatnonzero(np.bincount(labels) >= fewest):
+        rows = np.flatnonzero(labels == cluster)
+        dimensions = min(DIMENSIONS_WITHIN, len(rows) // 3)
+        own = replace(run, params=run.params | WITHIN | {"dimensions": dimensions}, info={})
+        points = without_batches(run, components_of(own, cells[rows]), chosen[rows])
+        for resolution, parts in leiden_labellings(own, _directions(points), {*split}).items():
+            split[resolution][rows] = np.where(parts, split[resolution].max() + parts, cluster)
+    return split
+
+
+def labellings(run: Run, directions: np.ndarray) -> dict[str, np.ndarray]:
+    """By name, with the main one as `cluster`."""
+    own, further = run.params["resolution"], run.params["resolutions"]
+    chosen = stand_ins = np.arange(len(directions))
+    if is_large := len(directions) > (
+        most := max(run.params["most_cells"], FEWEST_REPRESENTATIVES)
+    ):
+        chosen, stand_ins = representatives(directions, most, run.seed)
+        directions, run.info["representatives"] = directions[chosen], len(chosen)
+    found = leiden_labellings(run, directions, {own, *further})
+    if is_large:
+        found = {at: small_clusters_split(run, directions, one, at) for at, one in found.items()}
+    named = {"cluster": found[own]} | {f"resolution={at}": found[at] for at in further}
+    named |= {f"within={at}": one for at, one in second_pass(run, chosen, found[own]).items()}
+    return {name: labels[stand_ins] for name, labels in named.items()}
 
 
 def main(run: Run) -> None:
@@ -67,13 +95,8 @@ def main(run: Run) -> None:
         most = max(len(run.cells) // 4, FEWEST_NEIGHBOURS)
         run.params["neighbours"] = min(run.params["neighbours"], most)
     points = without_batches(run, denoised_components(run))
-    own, further = run.params["resolution"], run.params["resolutions"]
-    labels = labellings(run, normalize(points).astype(np.float32, copy=False), {own, *further})
-    run.write(
-        labels[own],
-        points,
-        further_labellings={f"resolution={value}": labels[value] for value in further},
-    )
+    labels = labellings(run, _directions(points))
+    run.write(labels.pop("cluster"), points, further_labellings=labels)
 
 
 if __name__ == "__main__":

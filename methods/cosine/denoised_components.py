@@ -14,6 +14,8 @@ from _kit.embedding.reduction import blocks
 from _kit.preprocessing import gene_moments, gene_scaling, normalised, size_factors, variable_genes
 
 LARGEST_Z = 10
+# The negative binomial's theta.
+OVERDISPERSION = 10
 SAMPLE_CELLS = 30_000
 MOST_CELLS_TO_FIT = 300_000
 
@@ -26,6 +28,13 @@ def read_rows(rows: slice) -> sparse.csr_matrix:
     return sparse.csr_matrix((values, genes, starts - starts[0]), shape)
 
 
+def read_cells(chosen: np.ndarray, n_cells: int) -> sparse.csr_matrix:
+    """These rows, in their order."""
+    is_chosen = np.isin(np.arange(n_cells), chosen)
+    parts = [read_rows(rows)[is_chosen[rows]] for rows in blocks(n_cells)]
+    return sparse.vstack(parts, "csr")[np.argsort(np.argsort(chosen))]
+
+
 def genes_above_trend(levels: sparse.csr_matrix, n_genes: int) -> np.ndarray:
     """The genes whose log values vary most beyond the median of genes of a like mean."""
     mean, variance = gene_moments(levels.log1p())
@@ -34,29 +43,47 @@ def genes_above_trend(levels: sparse.csr_matrix, n_genes: int) -> np.ndarray:
     return np.sort((by_mean - trend).nlargest(n_genes).index)
 
 
-class LogValues:
-    """The log values of the genes that vary most in the `sample`."""
+class GeneValues:
+    """The transformed values of the genes that vary most in the `sample`."""
 
     def __init__(self, run: Run, sample: sparse.csr_matrix) -> None:
         choosers = {"dispersion": variable_genes, "variance": genes_above_trend}
         if run.params["genes_by"] not in choosers:
             sys.exit(f"The parameter genes_by must be {' or '.join(choosers)}.")
-        totals = sample @ np.ones(sample.shape[1])
-        self._is_log = run.values == "log"
+        self._is_log, self._is_pearson = run.values == "log", run.params["pearson"]
+        counts = self._counts(sample)
+        totals = counts @ np.ones(counts.shape[1])
         self._total = run.params["counts_per_cell"] or np.median(totals[totals > 0])
-        self._genes = None
+        self._genes: np.ndarray | slice = slice(None)
+        levels = self._levels(counts)
         if sample.shape[1] > run.params["genes"]:
-            choose = choosers[run.params["genes_by"]]
-            self._genes = choose(self._levels(sample), run.params["genes"])
+            self._genes = choosers[run.params["genes_by"]](levels, run.params["genes"])
+        if self._is_pearson:
+            shares = np.ones(len(totals)) @ counts / totals.sum()
+            self._shares = shares[self._genes].astype(np.float32)
+        else:
+            self._mean, self._deviation = gene_scaling(levels[:, self._genes].log1p())
+            self._weights = self._deviation ** (1 - run.params["scaling"])
 
-    def _levels(self, cells: sparse.csr_matrix) -> sparse.csr_matrix:
-        return (
-            cells.expm1() if self._is_log else normalised(cells, size_factors(cells, self._total))
-        )
+    def _counts(self, cells: sparse.csr_matrix) -> sparse.csr_matrix:
+        return cells.expm1() if self._is_log else cells
 
-    def of(self, cells: sparse.csr_matrix) -> sparse.csr_matrix:
-        levels = self._levels(cells)
-        return (levels if self._genes is None else levels[:, self._genes]).log1p()
+    def _levels(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        return counts if self._is_log else normalised(counts, size_factors(counts, self._total))
+
+    def of(self, cells: sparse.csr_matrix) -> np.ndarray:
+        counts = self._counts(cells)
+        if self._is_pearson:
+            expected = np.outer(counts.sum(axis=1), self._shares) + np.float32(1e-9)
+            dense = counts[:, self._genes].toarray() - expected
+            dense /= np.sqrt(expected + expected**2 / OVERDISPERSION)
+            return dense.clip(-LARGEST_Z, LARGEST_Z, out=dense)
+        dense = self._levels(counts)[:, self._genes].log1p().toarray()
+        dense -= self._mean
+        dense /= self._deviation
+        dense.clip(-LARGEST_Z, LARGEST_Z, out=dense)
+        dense *= self._weights
+        return dense
 
 
 def _axes_of_many(parts: Iterator[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -66,33 +93,34 @@ def _axes_of_many(parts: Iterator[np.ndarray], count: int) -> tuple[np.ndarray, 
     return np.sqrt(variances.clip(0))[::-1][:count], axes.T[::-1][:count].copy()
 
 
-def denoised_components(run: Run) -> np.ndarray:
+def _denoised(spreads: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """The last component's variance is taken for noise, and subtracted from that of each."""
+    return (axes * np.sqrt(1 - (spreads[-1] / np.maximum(spreads, 1e-12)) ** 2)[:, None])[:-1].T
+
+
+def components_of(run: Run, cells: sparse.csr_matrix) -> np.ndarray:
+    """Of cells that fit in memory, with genes and axes chosen on them alone."""
+    values = GeneValues(run, cells)
+    dense = np.empty((cells.shape[0], min(cells.shape[1], run.params["genes"])), np.float32)
+    for rows in blocks(len(dense)):
+        dense[rows] = values.of(cells[rows])
+    dense -= dense.mean(axis=0)
+    count = min(run.params["dimensions"], *dense.shape)
+    return dense @ _denoised(*randomized_svd(dense, count, n_iter=4, random_state=run.seed)[1:])
+
+
+def denoised_components(run: Run) -> np.ndarray:
     # The cells come shuffled, so the first ones are a random sample.
-    sample = read_rows(slice(0, SAMPLE_CELLS))
-    logs = LogValues(run, sample)
-    sample = logs.of(sample)
-    mean, deviation = gene_scaling(sample)
-    weights = deviation ** (1 - run.params["scaling"])
-
-    def scaled(values: sparse.csr_matrix) -> np.ndarray:
-        dense = values.toarray()
-        dense -= mean
-        dense /= deviation
-        dense.clip(-LARGEST_Z, LARGEST_Z, out=dense)
-        dense *= weights
-        return dense
-
-    def centred_blocks(n_cells: int) -> Iterator[np.ndarray]:
-        return (scaled(logs.of(read_rows(rows))) - centre for rows in blocks(n_cells))
-
-    fitted, n_cells = scaled(sample), len(run.cells)
-    centre, count = fitted.mean(axis=0), min(run.params["dimensions"], *fitted.shape)
+    sample, n_cells = read_rows(slice(0, SAMPLE_CELLS)), len(run.cells)
     if n_cells <= SAMPLE_CELLS:
-        fitted -= centre
-        _, spreads, axes = randomized_svd(fitted, count, n_iter=4, random_state=run.seed)
-    else:
-        spreads, axes = _axes_of_many(centred_blocks(min(n_cells, MOST_CELLS_TO_FIT)), count)
-    del sample, fitted
-    axes *= np.sqrt(1 - (spreads[-1] / np.maximum(spreads, 1e-12)) ** 2)[:, None]
-    return np.vstack([part @ axes[:-1].T for part in centred_blocks(n_cells)])
+        return components_of(run, sample)
+    values = GeneValues(run, sample)
+    centre = sum(values.of(sample[rows]).sum(axis=0) for rows in blocks(SAMPLE_CELLS))
+    del sample
+
+    def centred_blocks(count: int) -> Iterator[np.ndarray]:
+        return (values.of(read_rows(rows)) - centre / SAMPLE_CELLS for rows in blocks(count))
+
+    fitted = centred_blocks(min(n_cells, MOST_CELLS_TO_FIT))
+    axes = _denoised(*_axes_of_many(fitted, run.params["dimensions"]))
+    return np.vstack([part @ axes for part in centred_blocks(n_cells)])

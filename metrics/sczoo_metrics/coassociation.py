@@ -43,7 +43,8 @@ class Votes:
         shares = np.ones(len(blocks)) if weights is None else np.asarray(weights, dtype=float)
         if shares.shape != (len(blocks),) or not (shares > 0).all():
             raise ValueError("weights must hold one positive number for each labelling.")
-        lengths = np.repeat(np.sqrt(shares / shares.sum()), [block.shape[0] for block in blocks])
+        self.shares = shares / shares.sum()
+        lengths = np.repeat(np.sqrt(self.shares), [block.shape[0] for block in blocks])
         self._cells = self._clusters.T.tocsr()
         self._cells.data *= lengths[self._cells.indices]
         self.n_cells = self._cells.shape[0]
@@ -71,6 +72,11 @@ class Votes:
         shared = np.add.reduceat(overlaps * inside, self._starts, axis=1)
         beyond = np.add.reduceat((whole - overlaps) * inside, self._starts, axis=1)
         return (shared / (sizes[:, None] + beyond)).max(axis=1)
+
+    def matches(self, overlaps: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Groups x labellings: the Jaccard index with that labelling's most similar cluster."""
+        either = sizes[:, None] + np.diff(self._clusters.indptr) - overlaps
+        return np.maximum.reduceat(overlaps / either, self._starts, axis=1)
 
     def with_own_group(self, codes: np.ndarray) -> np.ndarray:
         """Each cell's mean co-association with the cells of its group."""
@@ -135,9 +141,5 @@ def join_unsupported(votes: Votes, codes: np.ndarray, least_support: float) -> n
 
 def best_overlaps(codes: np.ndarray, labellings: Sequence[ArrayLike]) -> np.ndarray:
     """For each cluster of `codes`, its highest Jaccard index with a cluster of the labellings."""
-    own, best = membership(codes), np.zeros(codes.max() + 1)
-    for other in map(renumbered, labellings):
-        shared = (own @ membership(other).T).tocoo()
-        either = np.bincount(codes)[shared.row] + np.bincount(other)[shared.col] - shared.data
-        np.maximum.at(best, shared.row, shared.data / either)
-    return best
+    votes = Votes(labellings)
+    return votes.matches(votes.overlaps(codes), np.bincount(codes)).max(axis=1)

@@ -1,73 +1,66 @@
-"""One clustering from many labellings of the same cells. `docs/recommend.md` gives the reasons."""
+"""Three nested clusterings from many labellings of the same cells. See `docs/recommend.md`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sczoo_metrics.coassociation import Votes, join_unsupported, link, renumbered
 from sczoo_metrics.common_space import CommonSpace
-from sczoo_metrics.confidence import confidence
+from sczoo_metrics.confidence import ceilings, confidence, margins, spreads
 from sczoo_metrics.separation import Clusters
 
 ALWAYS_TOGETHER = 0.8
-MOST_FINE_CLUSTERS = 200
+MOST_PIECES = 200
 LEAST_SUPPORT = 0.5
-LEAST_SEPARATION = 2.3
-# A number of clusters is plausible if a threshold within this factor of ours would choose it.
-PLAUSIBLE_FACTOR = 1.5
-MOST_ALTERNATIVES = 4
+LEAST_SEPARATION, LEAST_COARSE_SEPARATION = 3.5, 8
 
 
 @dataclass(frozen=True)
 class Merge:
-    """Two fine clusters, each standing for all that it took in before."""
+    """Two pieces, each standing for all that it took in before."""
 
     kept: int
     gone: int
     separation: float
 
 
-def merge_levels(merges: Sequence[Merge]) -> np.ndarray:
-    """For 2, 3, ... clusters, the highest threshold that leaves at least so many."""
-    return np.maximum.accumulate([merge.separation for merge in merges])[::-1]
-
-
 @dataclass(frozen=True)
-class Hierarchy:
-    """Each cell's fine cluster, and the merges that lead from those to a single cluster."""
+class Level:
+    """One clustering.
 
-    fine: np.ndarray
-    merges: list[Merge]
+    Attributes:
+        labels: each cell's cluster. They count from 0, largest first.
+        evidence: cells x the measures that `confidence` takes.
+        together: each cluster's share of the votes that put two of its cells together.
+        inner: each cluster's highest separation within; 0 if its parts differ only by noise.
+    """
 
-    def cut(self, n_clusters: int) -> np.ndarray:
-        """Each cell's cluster, numbered from the largest."""
-        owner = np.arange(len(self.merges) + 1)
-        for merge in self.merges[: max(0, len(owner) - n_clusters)]:
-            owner[owner == merge.gone] = merge.kept
-        return renumbered(owner[self.fine])
+    labels: np.ndarray
+    evidence: np.ndarray
+    together: np.ndarray
+    inner: np.ndarray
 
-    def n_clusters_at(self, threshold: float) -> int:
-        """The number of clusters left when no pair's separation is below the threshold."""
-        return 1 + int((merge_levels(self.merges) >= threshold).sum())
-
-    def alternatives(self) -> list[int]:
-        """The other plausible numbers of clusters that hold over the widest range of thresholds."""
-        thresholds = LEAST_SEPARATION * PLAUSIBLE_FACTOR ** np.linspace(-1, 1, 101)
-        widths = np.bincount([self.n_clusters_at(threshold) for threshold in thresholds])
-        widths[self.n_clusters_at(LEAST_SEPARATION)] = 0
-        widest = np.argsort(-widths, kind="stable")[:MOST_ALTERNATIVES]
-        return sorted(widest[widths[widest] > 0].tolist())
+    @property
+    def confidence(self) -> np.ndarray:
+        return confidence(self.evidence)
 
 
 @dataclass(frozen=True)
 class Combination:
-    """`labels` count from 0, largest cluster first. `confidence` is each cell's probability."""
+    """The coarse, the main and the fine level. `labels` and `confidence` are the main one's."""
 
-    labels: np.ndarray
-    confidence: np.ndarray
-    hierarchy: Hierarchy
+    levels: list[Level]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.levels[1].labels
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.levels[1].confidence
 
 
 def consensus(
@@ -80,6 +73,9 @@ def consensus(
 ) -> Combination:
     """Group the cells that nearly all labellings keep together, then merge the weakest splits.
 
+    The result has the clusters' `labels` and each cell's `confidence`. Its `levels` have the same
+    for a coarser clustering, this one, and a finer one, each nested in the one before.
+
     Args:
         labellings: several clusterings of the same cells.
         space: those cells' expression.
@@ -90,18 +86,70 @@ def consensus(
     votes = Votes(labellings, weights)
     if votes.n_cells != len(space.weights):
         raise ValueError(f"labellings must name all {len(space.weights)} cells of the space.")
-    fine = _fine_clusters(votes, n_clusters or 1)
+    pieces = _pieces(votes, n_clusters or 1)
     points = space.components if points is None else points
-    clusters = Clusters(fine, votes, space, points)
-    hierarchy = Hierarchy(fine, _merge_all(clusters, by_size=n_clusters is not None))
-    labels = hierarchy.cut(n_clusters or hierarchy.n_clusters_at(LEAST_SEPARATION))
-    return Combination(labels, confidence(labels, votes, points), hierarchy)
+    merges = _merge_all(Clusters(pieces, votes, space, points), by_size=n_clusters is not None)
+    main = merges[: max(0, len(merges) + 1 - n_clusters)] if n_clusters else _below(merges)
+    coarse = max(main, _below(merges, LEAST_COARSE_SEPARATION), key=len)
+    fine = _best_found(main, pieces, votes)
+    return Combination([_level(own, pieces, votes, points) for own in (coarse, main, fine)])
 
 
-def _fine_clusters(votes: Votes, wanted: int) -> np.ndarray:
+def _below(merges: list[Merge], threshold: float = LEAST_SEPARATION) -> list[Merge]:
+    return list(takewhile(lambda merge: merge.separation < threshold, merges))
+
+
+def _best_found(merges: list[Merge], pieces: np.ndarray, votes: Votes) -> list[Merge]:
+    """Fewer merges, which divide each cluster into the parts that the labellings find best.
+
+    A cluster stays whole only if noise explains all differences within it.
+    """
+    overlaps, sizes = votes.overlaps(pieces), np.bincount(pieces)
+
+    def worth(rows: list[int] | slice) -> np.ndarray:
+        return (votes.matches(overlaps[rows], sizes[rows]) ** 2 @ votes.shares) ** 2
+
+    best = worth(slice(None))
+    # By piece, all merges that it has had, and those of its best division.
+    made: list[list[Merge]] = [[] for _ in sizes]
+    chosen = made.copy()
+    last = {piece: merge for merge in merges for piece in (merge.kept, merge.gone)}
+    for merge in merges:
+        kept, gone = merge.kept, merge.gone
+        overlaps[kept] += overlaps[gone]
+        sizes[kept] += sizes[gone]
+        made[kept] = [*made[kept], *made[gone], merge]
+        whole, parts = worth([kept])[0], best[kept] + best[gone]
+        is_noise = all(one.separation <= 0 for one in made[kept])
+        if is_noise or (whole >= parts and last[kept] is not merge):
+            best[kept], chosen[kept] = whole, made[kept]
+        else:
+            best[kept], chosen[kept] = parts, chosen[kept] + chosen[gone]
+        chosen[gone] = []
+    return [merge for own in chosen for merge in own]
+
+
+def _level(merges: list[Merge], pieces: np.ndarray, votes: Votes, points: np.ndarray) -> Level:
+    owner = np.arange(pieces.max() + 1)
+    inner = np.zeros(len(owner))
+    for merge in merges:
+        owner[owner == merge.gone] = merge.kept
+        inner[merge.kept] = max(inner[merge.kept], inner[merge.gone], merge.separation)
+    labels = renumbered(owner[pieces])
+    of_piece = labels[np.unique(pieces, return_index=True)[1]]
+    inner = inner[owner[np.unique(of_piece, return_index=True)[1]]]
+    within = np.bincount(of_piece, spreads(pieces, points))
+    between = 1 - within / np.maximum(spreads(labels, points), 1e-12)
+    together, sizes = votes.with_own_group(labels), np.bincount(labels)
+    of_clusters = np.c_[np.log1p(inner), sizes**-0.5, ceilings(inner, between)]
+    evidence = np.c_[together, margins(labels, points), of_clusters[labels]]
+    return Level(labels, evidence, np.bincount(labels, together) / sizes, inner)
+
+
+def _pieces(votes: Votes, wanted: int) -> np.ndarray:
     # Twice as many as are wanted, so that the separations choose the splits, not the votes alone.
     linked = link(
-        votes, votes.pieces(), down_to=ALWAYS_TOGETHER, fewest=2 * wanted, most=MOST_FINE_CLUSTERS
+        votes, votes.pieces(), down_to=ALWAYS_TOGETHER, fewest=2 * wanted, most=MOST_PIECES
     )
     return join_unsupported(votes, votes.settled(linked), LEAST_SUPPORT)
 

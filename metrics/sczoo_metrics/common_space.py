@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from sczoo_metrics.coassociation import membership
 from sczoo_metrics.normalising import Normalised, in_blocks, sample_of
 
 GENES = 2000
@@ -23,11 +24,13 @@ class CommonSpace:
         levels: cells x chosen genes, normalised and not logged.
         weights: the cells' relative depths, which say how precise their levels are.
         is_scaled: whether the levels are scaled values instead.
+        genes: the chosen genes' columns in the matrix.
     """
 
     levels: sparse.csr_array
     weights: np.ndarray
     is_scaled: bool = False
+    genes: np.ndarray | None = None
 
     @classmethod
     def of(cls, matrix: ArrayLike, values: str = "counts") -> "CommonSpace":
@@ -44,10 +47,21 @@ class CommonSpace:
         genes = cells.most_variable(GENES, sample_of(cells.n_cells, MOST_CELLS_TO_FIT))
         blocks = [cells.levels(rows, genes) for rows in in_blocks(np.arange(cells.n_cells))]
         weights = np.maximum(cells.depths, 1e-9)
-        return cls(sparse.vstack(blocks, "csr"), weights / np.median(weights), cells.is_scaled)
+        levels = sparse.vstack(blocks, "csr")
+        return cls(levels, weights / np.median(weights), cells.is_scaled, genes)
 
     def logs(self, rows: np.ndarray | slice) -> sparse.csr_array:
         return self.levels[rows] if self.is_scaled else self.levels[rows].log1p()
+
+    def sums(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each cluster's weight, and its weighted sums of the levels and of their squares."""
+        weighted = (membership(codes) @ sparse.diags_array(self.weights)).tocsc()
+        levels, squares = np.zeros((2, weighted.shape[0], self.levels.shape[1]))
+        for rows in in_blocks(np.arange(len(codes))):
+            block, owners = self.levels[rows].astype(np.float64), weighted[:, rows].tocsr()
+            levels += (owners @ block).toarray()
+            squares += (owners @ block.power(2)).toarray()
+        return weighted.sum(axis=1), levels, squares
 
     @cached_property
     def components(self) -> np.ndarray:

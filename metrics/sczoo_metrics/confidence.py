@@ -1,13 +1,17 @@
 """The probability that a cell is of the same type as most of its cluster."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import expit
 from sklearn.metrics import euclidean_distances
 
-from sczoo_metrics.coassociation import NUMBERS_PER_BLOCK, Votes, membership
+from sczoo_metrics.coassociation import NUMBERS_PER_BLOCK, membership
 
-# A logistic regression on the development datasets, each with the same weight.
-INTERCEPT, COASSOCIATION_SLOPE, MARGIN_SLOPE = -1.0, 2.0, 2.8
+# A logistic regression on all levels of the development datasets, each with the same weight.
+WEIGHTS = (-0.3, 2.6, 2.6, -0.55, -5.6)
+# Subgroups that are this far apart may well be types, however far the cluster lies from others.
+CLEAR_SEPARATION, CLEAR_SHARE, MOST_WITH_SUBGROUPS = 2.5, 0.4, 0.8
 
 
 def margins(codes: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -24,10 +28,21 @@ def margins(codes: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.maximum(found, -1)
 
 
-def confidence(codes: np.ndarray, votes: Votes, points: np.ndarray) -> np.ndarray:
-    """Neither of its two measures depends on the cluster's size, so a rare type can be sure."""
-    return expit(
-        INTERCEPT
-        + COASSOCIATION_SLOPE * votes.with_own_group(codes)
-        + MARGIN_SLOPE * margins(codes, points)
-    )
+def spreads(codes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Each cluster's sum of squared distances from its centre."""
+    members = membership(codes)
+    sums, squares = members @ points, members @ np.square(points).sum(axis=1, dtype=np.float64)
+    return np.maximum(squares - np.square(sums).sum(axis=1) / np.bincount(codes), 0)
+
+
+def ceilings(inner: np.ndarray, between: np.ndarray) -> np.ndarray:
+    """By each cluster's highest separation within, and its spread's share between its pieces."""
+    clarity = np.maximum(inner / CLEAR_SEPARATION, (inner > 0) * between / CLEAR_SHARE)
+    return 1 - (1 - MOST_WITH_SUBGROUPS) * np.minimum(clarity, 1)
+
+
+def confidence(evidence: np.ndarray, weights: Sequence[float] | np.ndarray = WEIGHTS) -> np.ndarray:
+    """`evidence` has a cell's co-association with its cluster and its margin; then, of that
+    cluster, ln(1 + the highest separation within), one over the size's root, and the ceiling.
+    """
+    return np.minimum(expit(weights[0] + evidence[:, :-1] @ weights[1:]), evidence[:, -1])

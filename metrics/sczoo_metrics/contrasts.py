@@ -1,5 +1,6 @@
 """What sets each group of cells apart: its specific genes, compared within batches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,30 +56,42 @@ class Contrasts:
     ) -> "Contrasts":
         """Read cells x genes in blocks. Cells with no label count among every group's others."""
         codes, groups = group_codes(labels, cells.n_cells)
-        members = membership(codes).tocsc()
-        members.resize(len(groups) + 1, len(codes))
-        strata = np.zeros(len(codes), int) if batches is None else np.asarray(batches)
+        return cls.of_unions(cells, codes, [(groups, np.arange(len(groups) + 1))], batches)[0]
 
-        whole, within = _Sums.empty(members.shape[0], cells.n_genes), None
+    @classmethod
+    def of_unions(
+        cls,
+        cells: Normalised,
+        pieces: np.ndarray,
+        groupings: Sequence[tuple[pd.Index, np.ndarray]],
+        batches: ArrayLike | None = None,
+    ) -> list["Contrasts"]:
+        """Several comparisons of groups that are made of the same pieces, in one reading.
+
+        `pieces` numbers each cell's piece. A grouping has its groups, and each piece's place among
+        them: one past the last for a piece of no group, or -1 for one that is left out altogether.
+        """
+        members = membership(pieces).tocsc()
+        members.resize(len(groupings[0][1]), len(pieces))
+        joins = [
+            sparse.csr_array(np.arange(len(groups) + 1)[:, None] == places, dtype=float)
+            for groups, places in groupings
+        ]
+        strata = np.zeros(len(pieces), int) if batches is None else np.asarray(batches)
+        whole = _Sums.empty(members.shape[0], cells.n_genes)
+        within: list[_Comparison | None] = [None] * len(joins)
         for rows in pd.Series(strata).groupby(strata).indices.values():
             sums = _Sums.of(cells, rows, members)
             whole.add(sums)
-            within = sums.compared().plus(within)
-        assert within is not None
-        chosen = within.or_else(whole.compared())
-
-        weights, sizes = np.maximum(chosen.weights, 1e-12), whole.sizes
-        shares = np.array(
-            [
-                whole.detected / np.maximum(sizes, 1),
-                (whole.detected.sum(axis=0) - whole.detected) / np.maximum(len(codes) - sizes, 1),
-            ]
-        )
-        if cells.is_scaled:
-            shares[:] = np.nan
-        z = (chosen.inside - chosen.outside) / np.sqrt(np.maximum(chosen.variance, 1e-9))
-        arrays = chosen.inside / weights, chosen.outside / weights, *shares, z
-        return cls(groups, *(array[:-1] for array in arrays))
+            if len(rows) < len(pieces):
+                within = [
+                    sums.joined(join).compared().plus(own)
+                    for join, own in zip(joins, within, strict=True)
+                ]
+        return [
+            cls(groups, *whole.joined(join).contrasts(own, is_scaled=cells.is_scaled))
+            for (groups, _), join, own in zip(groupings, joins, within, strict=True)
+        ]
 
     @cached_property
     def p_adjusted(self) -> np.ndarray:
@@ -147,8 +160,7 @@ class _Sums:
 
     @classmethod
     def empty(cls, n_groups: int, n_genes: int) -> "_Sums":
-        logs, detected = np.zeros((2, n_groups, n_genes))
-        return cls(np.zeros((n_groups, 1)), logs, detected, np.zeros(n_genes))
+        return cls(np.zeros((n_groups, 1)), *np.zeros((3, n_groups, n_genes)))
 
     @classmethod
     def of(cls, cells: Normalised, rows: np.ndarray, members: sparse.csc_array) -> "_Sums":
@@ -157,7 +169,8 @@ class _Sums:
             block, owners = cells.logs(some).astype(np.float64), members[:, some].tocsr()
             sums.sizes += owners.sum(axis=1)[:, None]
             sums.logs += (owners @ block).toarray()
-            sums.squares += np.bincount(block.indices, block.data**2, block.shape[1])
+            block.data **= 2
+            sums.squares += (owners @ block).toarray()
             block.data[:] = 1
             sums.detected += (owners @ block).toarray()
         return sums
@@ -166,10 +179,25 @@ class _Sums:
         for own, further in zip(vars(self).values(), vars(other).values(), strict=True):
             own += further
 
+    def joined(self, join: sparse.csr_array) -> "_Sums":
+        return _Sums(*(join @ own for own in vars(self).values()))
+
+    def contrasts(self, within: _Comparison | None, *, is_scaled: bool) -> list[np.ndarray]:
+        """The arrays of `Contrasts`. The last group is that of the cells with no label."""
+        chosen = within.or_else(self.compared()) if within else self.compared()
+        weights, others = np.maximum(chosen.weights, 1e-12), self.sizes.sum() - self.sizes
+        inside = self.detected / np.maximum(self.sizes, 1)
+        outside = (self.detected.sum(axis=0) - self.detected) / np.maximum(others, 1)
+        if is_scaled:
+            inside[:] = outside[:] = np.nan
+        z = (chosen.inside - chosen.outside) / np.sqrt(np.maximum(chosen.variance, 1e-9))
+        arrays = chosen.inside / weights, chosen.outside / weights, inside, outside, z
+        return [array[:-1] for array in arrays]
+
     def compared(self) -> _Comparison:
-        n_cells, total = self.sizes.sum(), self.logs.sum(axis=0)
+        n_cells, total = max(self.sizes.sum(), 1), self.logs.sum(axis=0)
         share = self.sizes / n_cells
         weights = self.sizes * (1 - share)
-        variance = (self.squares - total**2 / n_cells) / max(n_cells - 1, 1)
+        variance = (self.squares.sum(axis=0) - total**2 / n_cells) / max(n_cells - 1, 1)
         inside, outside = self.logs * (1 - share), (total - self.logs) * share
         return _Comparison(weights, inside, outside, weights * variance)

@@ -1,12 +1,10 @@
 """Whether two clusters deserve to stay apart, from sums that add up when clusters merge."""
 
 import numpy as np
-from scipy import sparse
 from scipy.special import gammaln
 
 from sczoo_metrics.coassociation import Votes, membership
 from sczoo_metrics.common_space import CommonSpace
-from sczoo_metrics.normalising import CELLS_PER_BLOCK
 
 SIGNIFICANCE = 0.01
 # Keeps the separation of clusters that are never together finite.
@@ -26,14 +24,7 @@ class Clusters:
         self._votes = votes.profiles(codes) * self.sizes[:, None]
         self._points = members @ centred
         self._squared_points = members @ np.square(centred).sum(axis=1)
-        weighted = (members @ sparse.diags_array(space.weights)).tocsc()
-        self._weights = weighted.sum(axis=1)
-        self._levels, self._squared_levels = np.zeros((2, len(self.sizes), space.levels.shape[1]))
-        for start in range(0, len(codes), CELLS_PER_BLOCK):
-            rows = slice(start, start + CELLS_PER_BLOCK)
-            block, owners = space.levels[rows].astype(np.float64), weighted[:, rows].tocsr()
-            self._levels += (owners @ block).toarray()
-            self._squared_levels += (owners @ block.power(2)).toarray()
+        self._weights, self._levels, self._squared_levels = space.sums(codes)
 
     def merge(self, kept: int, gone: int) -> None:
         for sums in vars(self).values():
@@ -73,10 +64,10 @@ class Clusters:
         return ((cells - 1) * explained - genes) / (2 * np.sqrt(genes * surprise) + 2 * surprise)
 
     def separation(self, one: int, others: np.ndarray) -> np.ndarray:
-        """Distance over co-association; or, if noise explains the split, minus co-association.
+        """The distance's root over the co-association, or minus the latter if noise explains it.
 
         So the lowest value always marks the pair to merge next.
         """
         together = self.coassociation(one, others)
-        apart = self.distance(one, others) / np.maximum(together, LEAST_COASSOCIATION)
+        apart = np.sqrt(self.distance(one, others)) / np.maximum(together, LEAST_COASSOCIATION)
         return np.where(self.excess(one, others) > 1, apart, -together)

@@ -104,7 +104,8 @@ def test_cells_that_no_labelling_sets_apart_make_no_cluster():
 @pytest.mark.parametrize("seed", range(3))
 def test_one_population_is_one_cluster_even_if_all_labellings_agree(seed):
     space, _ = population([600], seed)
-    assert consensus(k_means(space, [3]) * 5, space).labels.max() == 0
+    levels = consensus(k_means(space, [3]) * 5, space).levels
+    assert [level.labels.max() for level in levels] == [0, 0, 0]
 
 
 def test_a_given_number_is_kept_as_far_as_the_labellings_allow():
@@ -116,3 +117,35 @@ def test_a_given_number_is_kept_as_far_as_the_labellings_allow():
 def test_labellings_of_other_cells_are_refused():
     with pytest.raises(ValueError, match="all 20 cells"):
         consensus([np.zeros(19)], population([20])[0])
+
+
+def lineages(seed=0):
+    """Two far lineages. The first has two subtypes, which differ in ten genes."""
+    random, types = np.random.default_rng(seed), np.repeat([0, 1, 2], [200, 150, 120])
+    means = np.where(np.arange(300) // 40 == (types == 2)[:, None], 12.0, 1)
+    means[types == 1, 100:110] = 6
+    return CommonSpace.of(random.poisson(means)), types
+
+
+def test_subtypes_that_the_labellings_split_are_fine_clusters_and_bar_a_high_confidence():
+    space, types = lineages()
+
+    coarse, main, fine = consensus([types // 2] * 2 + [types] * 5, space).levels
+
+    assert coarse.labels.tolist() == main.labels.tolist() == (types // 2).tolist()
+    assert fine.labels.tolist() == types.tolist()
+    assert main.confidence[types < 2].max() < 0.9 < main.confidence[types == 2].min()
+    assert main.confidence[types < 2].mean() < 0.85
+
+
+@pytest.mark.parametrize("n_clusters", [None, 1, 2, 6])
+def test_the_levels_are_nested(n_clusters):
+    space, _ = population([150, 100, 60, 40, 20])
+    labellings = k_means(space, range(2, 12))
+
+    coarse, main, fine = consensus(labellings, space, n_clusters=n_clusters).levels
+
+    assert metrics.homogeneity_score(coarse.labels, main.labels) == pytest.approx(1)
+    assert metrics.homogeneity_score(main.labels, fine.labels) == pytest.approx(1)
+    assert n_clusters in (None, main.labels.max() + 1)
+    assert fine.labels.max() > coarse.labels.max()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable
@@ -68,3 +69,19 @@ def test_one_cluster_has_no_markers_and_scaled_values_have_no_shares():
     (row,) = contrasts(values, ["a"] * 30 + [None] * 30, "scaled").markers(1).itertuples()
     assert (row.group, row.gene) == ("a", 2)
     assert np.isnan([row.share_inside, row.log2_fold_change]).all()
+
+
+def test_unions_of_pieces_compare_as_those_cells_alone_do():
+    random = np.random.default_rng(0)
+    pieces, batches = random.integers([[5], [2]], size=(2, 200))
+    logs = random.poisson(1 + (np.arange(10) % 5 == pieces[:, None])) / 3
+    places = np.array([0, 0, 1, -1, 2])
+    kept = places[pieces] >= 0
+
+    (found,) = Contrasts.of_unions(
+        Normalised(logs, "scaled"), pieces, [(pd.Index([0, 1, 2]), places)], batches
+    )
+
+    alone = contrasts(logs[kept], places[pieces][kept], "scaled", batches[kept])
+    np.testing.assert_allclose(found.z, alone.z)
+    np.testing.assert_allclose(found.mean_outside, alone.mean_outside)

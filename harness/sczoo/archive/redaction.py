@@ -16,7 +16,7 @@ _PATH = re.compile(
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _IN_A_CONTAINER = ("/app/", "/input/", "/output/", "/weights/", "/opt/sczoo/")
 # They list columns, layers and files that nobody asked for.
-_UNASKED = ("label_candidates", "slots", "backing_file")
+_UNASKED = ("label_candidates", "conditions", "slots", "backing_file")
 
 
 def is_private(record: DatasetRecord) -> bool:

@@ -1,5 +1,4 @@
-import shlex
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,11 +12,6 @@ from sczoo.cli._options import (
 )
 from sczoo.clusters.naming.options import NameOptions
 
-if TYPE_CHECKING:
-    from sczoo import Recommendation
-
-PRINTED_MARKERS = 3
-
 
 @click.command("recommend")
 @click.option(
@@ -28,8 +22,8 @@ PRINTED_MARKERS = 3
     help="A file, a catalogue name, a group, or stored[:NAME] in --out. Repeat it for more.",
 )
 @data_options
-@seeds_option(2, "Seeds of each method; the consensus combines them all.")
-@run_option("n_clusters", help="Default: estimated.")
+@seeds_option(1, "Seeds of each method; the consensus combines them all.")
+@run_option("n_clusters", help="Of the main level. Default: estimated.")
 @all_options(NameOptions, "naming")
 @click.option(
     "--names/--no-names",
@@ -40,10 +34,11 @@ PRINTED_MARKERS = 3
 @execution_options
 @wait_option
 def command(*, report: bool, names: bool, naming: NameOptions, **options: Any) -> None:
-    """Say which clustering to trust, without labels or the number of clusters."""
+    """Cluster and name your cells at three levels, without labels or the number of clusters."""
     from sczoo import Request, recommend, write_report
     from sczoo.cli._display import print_failures, print_notices, print_scores
     from sczoo.cli._progress import TerminalProgress
+    from sczoo.cli._recommendation import print_next_steps, print_recommendation
     from sczoo.records import CONSENSUS
     from sczoo.runner.request import PANEL
 
@@ -53,43 +48,15 @@ def command(*, report: bool, names: bool, naming: NameOptions, **options: Any) -
         advised = recommend(
             Request(methods=[PANEL], **options), progress, names=naming if names else None
         )
-        outcome = advised.outcome
+        outcome, page = advised.outcome, None
         if report and advised.recommendations:
             page = write_report(outcome.results, progress=progress).page
     print_scores([run for run in outcome.runs if run.dataset.record.n_types])
     print_notices(outcome.runs)
     print_failures(outcome.runs)
-    for name, found in advised.recommendations.items():
-        _print_recommendation(name, found)
-    folder = outcome.results.folder
+    for found in advised.recommendations.values():
+        print_recommendation(found)
     if advised.recommendations:
-        click.echo()
-        for name in advised.recommendations:
-            data = ["--data", name] if len(outcome.results.datasets) > 1 else []
-            words = ["sczoo", "export", "--method", CONSENSUS, *data, "--out", str(folder)]
-            click.echo(f"Your cells with their clusters: {shlex.join(words)}")
-        click.echo(f"Report: {page}" if report else f"Figures: sczoo report --out {folder}")
+        print_next_steps(outcome.results, advised.recommendations, page)
     if outcome.failures or any(run.method == CONSENSUS and not run.attempt for run in outcome.runs):
         raise click.exceptions.Exit(1)
-
-
-def _print_recommendation(name: str, found: "Recommendation") -> None:
-    """The answer comes last, where a terminal leaves it in view."""
-    from sczoo.cli._tables import echo_lines, echo_table
-    from sczoo.report import advice_tables as tables
-    from sczoo.report.page.escaping import one_line
-
-    markers = tables.marker_table(found, PRINTED_MARKERS)
-    for table in (
-        tables.evidence_table(found),
-        markers,
-        tables.cluster_table(found),
-        tables.name_table(found),
-    ):
-        if table:
-            echo_table(table)
-            click.secho(click.wrap_text(one_line(table.caption), 100), dim=True)
-    first, *rest = found.sentences()
-    echo_lines(f"{name}: {first}", bold=True)
-    click.echo("\n".join(rest))
-    echo_lines(*(f"Warning: {line}" for line in found.warnings()))

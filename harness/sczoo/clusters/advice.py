@@ -7,12 +7,17 @@ import pandas as pd
 
 from sczoo.clusters.assessment import Assessment
 from sczoo.clusters.cautions import cautions, named_clusters
+from sczoo.clusters.methods_text import methods_paragraph
+from sczoo.clusters.names import UNKNOWN
+from sczoo.clusters.tree import COARSE, FINE, MAIN, Cluster
+from sczoo.records import CONSENSUS
 from sczoo.results.runs import Run
 from sczoo.wording import counted, listing
-from sczoo_metrics.combination import Merge, merge_levels
+from sczoo_metrics.confidence import CLEAR_SEPARATION
 
 LOW_CONFIDENCE = 0.6
 LOW_STABILITY = 0.6
+MOST_MIXED_TOLD, GENES_TOLD = 3, 2
 EVIDENCE = {
     "stability": "Stability",
     "agreement": "Agreement",
@@ -28,8 +33,8 @@ class Recommendation:
     """The consensus of one dataset, with what speaks for each of its clusters.
 
     Attributes:
-        run: the consensus. Its `labels()` are the clusters, and its `cell_values()` the confidences
-            and names.
+        run: the consensus. Its `labels()` are the clusters of the three levels, `cluster`, `coarse`
+            and `fine`, and its `cell_values()` their confidences and names.
     """
 
     run: Run
@@ -52,57 +57,82 @@ class Recommendation:
         return table.sort_values(["rank", *PREDICTIVE[:1]], ascending=[True, False])
 
     @property
-    def disputed(self) -> list[int]:
-        clusters = enumerate(self.assessment.clusters)
-        return [position for position, one in clusters if one.stability < LOW_STABILITY]
+    def corrections(self) -> list[str]:
+        """What the user changed, in order, such as `merge 2,5`."""
+        return corrections_of(self.run)
+
+    @property
+    def disputed(self) -> list[str]:
+        return [one.id for one in self.assessment.clusters if one.stability < LOW_STABILITY]
+
+    def children(self, level: str, cluster: Cluster) -> list[Cluster]:
+        """Its clusters at the next level; none if it is not divided there."""
+        below = {COARSE: self.assessment.clusters, MAIN: self.assessment.fine, FINE: []}[level]
+        own = [one for one in below if one.parent == cluster.id]
+        return own if len(own) > 1 else []
 
     def sentences(self) -> list[str]:
         """The recommendation in words, as the command prints it."""
-        members, counts = self.assessment.members, self.evidence["n_clusters"]
-        fewest, most = round(counts.min()), round(counts.max())
-        own_numbers = f"{fewest} to {most}" if fewest < most else str(most)
-        if self.n_clusters == 1 and not self.assessment.is_given:
-            return [
-                "No structure was found: treat these cells as one cluster.",
-                f"The methods made {own_numbers} clusters, but every split could be noise, or is "
-                "too slight for them to agree on.",
-                *self._alternatives(),
-                *self._sampling(),
-            ]
+        found = self.assessment
+        if self.n_clusters == 1 and not (found.is_given or self.corrections):
+            first = "No clear types were found" if found.fine[1:] else "No structure was found"
+            inside = self.inside(MAIN, found.clusters[0])
+            told = [f"{first}: treat these cells as one cluster.", inside, *self._sampling()]
+            return list(filter(None, told))
         values = self.run.cell_values()
         assert values is not None
         unsure = (values["confidence"] < LOW_CONFIDENCE).mean()
+        clusters = counted(self.n_clusters, "cluster")
         return [
-            f"Use the consensus of {counted(len(members), 'method')}, with "
-            f"{counted(self.n_clusters, 'cluster')}.",
-            f"{self._reason()} On their own, the methods made {own_numbers} clusters.",
-            *self._alternatives(),
+            f"With your corrections, there {'are' if self.n_clusters > 1 else 'is'} {clusters}."
+            if self.corrections
+            else f"Use the consensus of {counted(len(found.members), 'method')}, with {clusters}.",
+            *self._origin(),
             f"{unsure:.0%} of the cells have a confidence below {LOW_CONFIDENCE}. "
             + (
                 f"The methods disagree on {named_clusters(self.disputed)}."
                 if self.disputed
                 else "Every cluster is stable across the methods."
             ),
-            f"Of the single methods, the evidence favours {self.evidence['title'].iloc[0]}.",
+            *self._mixed(),
             *self._sampling(),
         ]
 
-    def _reason(self) -> str:
-        if self.assessment.is_given:
+    def _origin(self) -> list[str]:
+        found, told = self.assessment, []
+        if self.corrections:
+            told.append(f"Your corrections: {'; '.join(self.corrections)}.")
+        elif found.is_given:
             asked = self.run.attempt.recipe.n_clusters if self.run.attempt else None
-            if asked == self.n_clusters:
-                return f"The number {asked} was given."
-            return (
-                f"The number {asked} was given, but the methods tell only {self.n_clusters} apart."
-            )
-        levels = merge_levels([Merge(*merge) for merge in self.assessment.tree.merges])
-        further = levels[self.n_clusters - 1 :]
-        rejected = (
-            "A further split would be too slight for the methods to agree on."
-            if len(further) and further[0] > 0
-            else "Any further split could be noise."
-        )
-        return f"The methods keep these clusters apart, and their genes clearly differ. {rejected}"
+            but = f", but the methods tell only {self.n_clusters} apart"
+            told.append(f"The number {asked} was given{'' if asked == self.n_clusters else but}.")
+        if found.fine:
+            coarse, fine = counted(len(found.coarse), "cluster"), f"{len(found.fine):,}"
+            told.append(f"The coarse level has {coarse}, and the fine level {fine}.")
+        return told
+
+    def _mixed(self) -> list[str]:
+        mixed = [one for one in self.assessment.clusters if has_subgroups(one) and not one.flag]
+        told = [
+            f"Cluster {one.id} may hold several types. {self.inside(MAIN, one)}"
+            for one in mixed[:MOST_MIXED_TOLD]
+        ]
+        if others := [one.id for one in mixed[MOST_MIXED_TOLD:]]:
+            told.append(f"Clear subgroups also lie in {named_clusters(others)}.")
+        return told
+
+    def inside(self, level: str, cluster: Cluster) -> str:
+        """A cluster's own evidence for and against dividing it."""
+        told = []
+        if children := self.children(level, cluster):
+            told.append(f"It divides into {listing(map(_with_genes, children), 6)}.")
+        elif cluster.inner:
+            told.append("Its cells differ by more than noise, but the methods find it best whole.")
+        elif cluster.inner is not None:
+            told.append("Noise could explain every division that the methods made of it.")
+        if cluster.together is not None:
+            told.append(f"Two of its cells are together in {cluster.together:.0%} of the votes.")
+        return " ".join(told)
 
     def _sampling(self) -> list[str]:
         if not (count := self.assessment.representatives):
@@ -112,14 +142,13 @@ class Recommendation:
             "cell the cluster of the nearest of those."
         ]
 
-    def _alternatives(self) -> list[str]:
-        others = [str(k) for k in self.assessment.alternatives]
-        advice = f"Also plausible as the number of clusters (give --n-clusters): {listing(others)}."
-        return [advice] if others else []
-
     def warnings(self) -> list[str]:
         """Warnings of clusters that may be technical, each with its remedy."""
-        return cautions(self.assessment, self.run.dataset.record)
+        return cautions(self.assessment, self.run.dataset)
+
+    def methods(self) -> str:
+        """A paragraph for a paper's methods, with versions and citations."""
+        return methods_paragraph(self.run, self.assessment, self.corrections)
 
     @property
     def confidence_meaning(self) -> str:
@@ -129,6 +158,26 @@ class Recommendation:
 
     @property
     def names(self) -> dict[str, str]:
-        """Each cluster's suggested cell type, or `unknown`. Empty if nothing was named."""
-        clusters = enumerate(self.assessment.clusters)
-        return {str(number): one.suggestion.name for number, one in clusters if one.suggestion}
+        """Each cluster's suggested cell type, flag or `unknown`. Empty if nothing was named."""
+        clusters = self.assessment.clusters
+        if not any(one.suggestion for one in clusters):
+            return {}
+        return {one.id: one.suggestion.name if one.suggestion else UNKNOWN for one in clusters}
+
+
+def is_consensus(run: Run) -> bool:
+    return run.method == CONSENSUS and run.series.family == "derived"
+
+
+def corrections_of(run: Run) -> list[str]:
+    steps = run.attempt.recipe.params.get("corrections") if run.attempt else None
+    return [str(step) for step in steps] if isinstance(steps, list) else []
+
+
+def has_subgroups(cluster: Cluster) -> bool:
+    return (cluster.inner or 0) >= CLEAR_SEPARATION
+
+
+def _with_genes(cluster: Cluster) -> str:
+    genes = ", ".join(gene.gene_name for gene in cluster.sibling_markers[:GENES_TOLD])
+    return f"{cluster.id} ({counted(cluster.size, 'cell')}{genes and ', high in '}{genes})"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from sczoo.clusters.advice import Recommendation
 from sczoo.clusters.assessment import Judge
 from sczoo.clusters.combining import by_dataset, store_consensus
+from sczoo.clusters.correcting import correct_again
 from sczoo.clusters.names import NameSource
 from sczoo.clusters.naming.options import NameOptions
 from sczoo.errors import SczooError
@@ -21,7 +22,8 @@ class RecommendOutcome:
 
     Attributes:
         outcome: the runs, the consensus included.
-        recommendations: by name, an entry for each dataset on which a run finished.
+        recommendations: by name, an entry for each dataset on which a run finished. It has
+            your corrections, if you made any to these same clusters.
     """
 
     outcome: Outcome
@@ -31,12 +33,12 @@ class RecommendOutcome:
 def recommend(
     request: Request, progress: Progress | None = None, *, names: NameOptions | None = None
 ) -> RecommendOutcome:
-    """Cluster cells with several methods, and combine them into one clustering.
+    """Cluster cells with several methods, and combine them into a tree of clusters.
 
     True labels only score the outcome: they do not even give the number of clusters.
 
     Args:
-        request: the methods and the data. The command uses `methods=["panel"]` and `seeds=2`.
+        request: the methods and the data. The command uses `methods=["panel"]` and `seeds=1`.
         progress: receives notes and progress while the work goes on. By default nothing is shown.
         names: where to take cell types from. `NameOptions()` is the public database, as in the
             command. By default the clusters are not named.
@@ -59,5 +61,7 @@ def recommend(
         )
         for dataset, members in by_dataset(outcome.runs, progress).items()
     ]
-    found = {run.dataset.name: Recommendation(run) for run in made if run.status == "ok"}
-    return RecommendOutcome(outcome.with_derived(made), found)
+    finished = [run for run in made if run.status == "ok"]
+    corrected = [run for one in finished if (run := correct_again(one, progress))]
+    found = {run.dataset.name: Recommendation(run) for run in (*finished, *corrected)}
+    return RecommendOutcome(outcome.with_derived([*made, *corrected]), found)

@@ -1,29 +1,29 @@
-"""What speaks for a consensus and for each of its members, without true labels.
-
-It is stored as the run's `info.json`, so add only fields with defaults.
-"""
+"""What speaks for a consensus's clusters and for each of its members, without true labels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
-from sczoo.clusters.expression import Expression
-from sczoo.clusters.names import Namer, SuggestedName
+from sczoo.clusters.expression import Expression, expression_of
+from sczoo.clusters.flags import Flagger
+from sczoo.clusters.names import UNKNOWN, Namer, SuggestedName
 from sczoo.clusters.sweep.criteria import MARKERS
-from sczoo.contract import MAIN_LABELLING
+from sczoo.clusters.tree import COARSE, FINE, LEVELS, MAIN, Cluster, Tree, column_of, rows_by_id
+from sczoo.results.outputs import Output
 from sczoo.results.runs import Run, StoredDataset
 from sczoo_metrics.agreement import adjusted_rand_index
-from sczoo_metrics.coassociation import best_overlaps
 from sczoo_metrics.cohesion import silhouettes
-from sczoo_metrics.combination import LEAST_SEPARATION, Combination
 from sczoo_metrics.confounding import batch_dependence, depth_dependence, own_batches
+from sczoo_metrics.contrasts import Contrasts
 
 STORED_MARKERS = 10
+# By level and id, some of a `Cluster`'s fields.
+Facts = Mapping[str, Mapping[str, Mapping[str, Any]]]
 
 
 class MemberEvidence(BaseModel, frozen=True):
@@ -37,60 +37,36 @@ class MemberEvidence(BaseModel, frozen=True):
     silhouette: float | None
 
 
-class MarkerGene(BaseModel, frozen=True):
-    """Scaled values have no fold change and no shares."""
-
-    gene_name: str
-    log2_fold_change: float | None
-    share_inside: float | None
-    share_outside: float | None
-    p_adjusted: float
-
-
-class Cluster(BaseModel, frozen=True):
-    """One of the consensus's clusters.
+class Assessment(BaseModel, frozen=True):
+    """A consensus's `info.json`. Stored runs must still open, so add only fields with defaults.
 
     Attributes:
-        found_by: each member's best Jaccard index with it; `stability` is their mean.
-        own_batch: the batch that nearly all of its cells are from, if there is one.
-        depth: its median cell's depth, over that of all cells.
-    """
-
-    size: int
-    confidence: float
-    stability: float
-    found_by: dict[str, float]
-    own_batch: str | None = None
-    depth: float | None = None
-    markers: list[MarkerGene] = []
-    suggestion: SuggestedName | None = None
-
-
-class Tree(BaseModel, frozen=True):
-    """The fine clusters' sizes, the cluster that each ends in, and the merges down to one."""
-
-    sizes: list[int]
-    clusters: list[int]
-    merges: list[tuple[int, int, float]]
-
-
-class Assessment(BaseModel, frozen=True):
-    """`is_given` says that the number of clusters was not estimated, and `is_calibrated` that the
-    confidences are probabilities. `representatives` is the most cells that a member clustered in
-    place of all, if any did.
+        is_given: the number of clusters was not estimated.
+        is_calibrated: the confidences are probabilities.
+        representatives: the most cells that a member clustered in place of all, if any did.
     """
 
     is_given: bool
-    threshold: float
-    alternatives: list[int]
     clusters: list[Cluster]
+    coarse: list[Cluster] = []
+    fine: list[Cluster] = []
     members: list[MemberEvidence]
-    tree: Tree
     batch_dependence: float | None
     depth_dependence: float | None
     name_source: str = ""
     is_calibrated: bool = False
     representatives: int | None = None
+
+    @field_validator("clusters", mode="before")
+    @classmethod
+    def _numbered(cls, clusters: list[Any]) -> list[Any]:
+        """Runs of one level stored no ids."""
+        return [{"id": str(number), **dict(one)} for number, one in enumerate(clusters)]
+
+    @property
+    def tree(self) -> Tree:
+        levels = zip(LEVELS, (self.coarse, self.clusters, self.fine), strict=True)
+        return {level: clusters for level, clusters in levels if clusters}
 
 
 def _mean(values: Sequence[float]) -> float | None:
@@ -100,77 +76,134 @@ def _mean(values: Sequence[float]) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """Reads a dataset's expression once, for any number of consensus runs."""
+    """Describes clusterings of one dataset."""
 
     dataset: StoredDataset
     namer: Namer | None = None
 
-    @cached_property
+    @property
     def expression(self) -> Expression:
-        return Expression(self.dataset)
+        return expression_of(self.dataset)
 
-    def assess(
+    def output(
         self,
-        found: Combination,
-        tables: Mapping[Run, pd.DataFrame],
-        points: np.ndarray,
-        *,
-        is_given: bool,
-    ) -> Assessment:
-        labels, hierarchy, values = found.labels, found.hierarchy, self.expression.values
-        batches = self.expression.batches
-        depth = None if values.is_scaled else values.depths
-        sampled = [run.info().get("representatives") for run in tables]
-        return Assessment(
-            is_given=is_given,
-            threshold=LEAST_SEPARATION,
-            alternatives=[] if is_given else hierarchy.alternatives(),
-            clusters=self._clusters(found, tables, depth),
-            members=self._members(tables, points),
-            tree=Tree(
-                sizes=np.bincount(hierarchy.fine).tolist(),
-                clusters=labels[np.unique(hierarchy.fine, return_index=True)[1]].tolist(),
-                merges=[(merge.kept, merge.gone, merge.separation) for merge in hierarchy.merges],
-            ),
-            batch_dependence=None if batches is None else batch_dependence(labels, batches),
-            depth_dependence=None if depth is None else depth_dependence(labels, depth),
-            is_calibrated=True,
-            representatives=max((n for n in sampled if isinstance(n, int)), default=None),
-            name_source=f"The names are from {self.namer.source}." if self.namer else "",
+        labels: pd.DataFrame,
+        confidence: pd.DataFrame,
+        points: np.ndarray | None,
+        facts: Facts,
+        about: Mapping[str, Any],
+    ) -> Output:
+        """A consensus's files. The tables have a column for each level.
+
+        `facts` and `about` are the fields of its clusters and of its `Assessment` that only the
+        caller knows. A cluster's `flag` there stands, where it would otherwise be looked for.
+        """
+        tree, main = self._tree(labels, confidence, facts), labels[MAIN].to_numpy()
+        values, batches = self.expression.values, self.expression.batches
+        measured = {
+            "clusters": tree[MAIN],
+            "coarse": tree[COARSE],
+            "fine": tree[FINE],
+            "batch_dependence": None if batches is None else batch_dependence(main, batches),
+            "depth_dependence": None if values.is_scaled else depth_dependence(main, values.depths),
+        }
+        cells = self.dataset.cells.index
+        return Output(
+            labels[[MAIN, COARSE, FINE]].set_axis(cells),
+            points,
+            Assessment.model_validate({**about, **measured}).model_dump(mode="json"),
+            _cell_values(labels, confidence, tree).set_axis(cells),
         )
 
-    def _clusters(
-        self, found: Combination, tables: Mapping[Run, pd.DataFrame], depth: np.ndarray | None
-    ) -> list[Cluster]:
-        labels, batches = found.labels, self.expression.batches
-        overlaps = pd.DataFrame(
-            [best_overlaps(labels, [own for _, own in t.items()]) for t in tables.values()]
-        )
-        by_member = overlaps.groupby([run.series.title for run in tables]).mean()
-        contrasts = self.expression.contrasts(labels)
-        markers = self.expression.named(contrasts.markers(STORED_MARKERS))
-        markers = markers.astype(object).where(markers.notna(), None)
-        suggestions = self.namer.suggest(contrasts) if self.namer else None
-        own = {} if batches is None else own_batches(labels, batches)
-        usual = None if depth is None else np.median(depth)
-        return [
-            Cluster(
-                size=len(rows),
-                confidence=found.confidence[rows].mean(),
-                stability=by_member[number].mean(),
-                found_by=by_member[number].to_dict(),
-                own_batch=str(own[number]) if number in own else None,
-                depth=None if depth is None else np.median(depth[rows]) / usual,
-                markers=markers[markers["group"] == number].to_dict("records"),
-                suggestion=suggestions[number] if suggestions else None,
+    def _tree(self, labels: pd.DataFrame, confidence: pd.DataFrame, facts: Facts) -> Tree:
+        rows = {level: rows_by_id(labels[level]) for level in LEVELS}
+        parents = {
+            level: {name: labels[above].iloc[own[0]] for name, own in rows[level].items()}
+            for above, level in pairwise(LEVELS)
+        }
+        against_all, against_siblings = self._contrasts(labels, rows, parents)
+        names, flags = self._names(against_all, parents), Flagger(self.expression, labels).flags()
+        batches, tree = self.expression.batches, {}
+        for level in LEVELS:
+            markers = self._markers([against_all[level]])
+            sibling_markers = self._markers(against_siblings.get(level, []))
+            own_batch = {} if batches is None else own_batches(labels[level], batches)
+            found = (
+                {
+                    "id": name,
+                    "parent": parents.get(level, {}).get(name),
+                    "size": len(own),
+                    "confidence": confidence[level].to_numpy()[own].mean(),
+                    "own_batch": str(own_batch[name]) if name in own_batch else None,
+                    "markers": markers.get(name, []),
+                    "sibling_markers": sibling_markers.get(name, []),
+                    "suggestion": names.get(level, {}).get(name),
+                    "flag": flags[level].get(name),
+                    **self._quality(own),
+                    **facts[level][name],
+                }
+                for name, own in rows[level].items()
             )
-            for number, rows in pd.Series(labels).groupby(labels).indices.items()
-        ]
+            tree[level] = [_named_by_flag(Cluster.model_validate(one)) for one in found]
+        return tree
 
-    def _members(
+    def _contrasts(
+        self,
+        labels: pd.DataFrame,
+        rows: Mapping[str, Mapping[str, np.ndarray]],
+        parents: Mapping[str, Mapping[str, str]],
+    ) -> tuple[dict[str, Contrasts], dict[str, list[Contrasts]]]:
+        """By level, each cluster against all other cells, and against its siblings."""
+        families = [(level, list(rows[level])) for level in LEVELS]
+        for level, own in parents.items():
+            children = pd.Series(list(own)).groupby(list(own.values())).agg(list)
+            families += [(level, names) for names in children if len(names) > 1]
+        pieces = pd.factorize(labels[FINE])[0]
+        of_pieces = labels.drop_duplicates(FINE)
+        groupings = [
+            (pd.Index(names), pd.Index(names).get_indexer(of_pieces[level]))
+            for level, names in families
+        ]
+        expression = self.expression
+        found = Contrasts.of_unions(expression.values, pieces, groupings, expression.batches)
+        siblings: dict[str, list[Contrasts]] = {}
+        for (level, _), contrasts in list(zip(families, found, strict=True))[len(LEVELS) :]:
+            siblings.setdefault(level, []).append(contrasts)
+        return dict(zip(LEVELS, found, strict=False)), siblings
+
+    def _names(
+        self, contrasts: Mapping[str, Contrasts], parents: Mapping[str, Mapping[str, str]]
+    ) -> dict[str, dict[str, SuggestedName]]:
+        if self.namer is None:
+            return {}
+        rows = [
+            contrasts[above].groups.get_indexer(list(parents[level].values()))
+            for above, level in pairwise(LEVELS)
+        ]
+        names = self.namer.suggest_tree(list(contrasts.values()), rows)
+        return {
+            level: dict(zip(contrasts[level].groups, own, strict=True))
+            for level, own in zip(LEVELS, names, strict=True)
+        }
+
+    def _markers(self, comparisons: Sequence[Contrasts]) -> dict[str, list[dict[str, Any]]]:
+        found: dict[str, list[dict[str, Any]]] = {}
+        for contrasts in comparisons:
+            table = self.expression.named(contrasts.markers(STORED_MARKERS))
+            for row in table.astype(object).where(table.notna(), None).to_dict("records"):
+                found.setdefault(row["group"], []).append(row)
+        return found
+
+    def _quality(self, rows: np.ndarray) -> dict[str, float]:
+        if (values := self.expression.values).is_scaled:
+            return {}
+        medians = self.expression.quality.iloc[rows].dropna(axis=1).median().to_dict()
+        return medians | {"depth": np.median(values.depths[rows]) / np.median(values.depths)}
+
+    def members(
         self, tables: Mapping[Run, pd.DataFrame], points: np.ndarray
     ) -> list[MemberEvidence]:
-        labels = {run: table[MAIN_LABELLING] for run, table in tables.items()}
+        labels = {run: table[MAIN] for run, table in tables.items()}
         widths = dict(zip(labels, silhouettes(points, list(labels.values())), strict=True))
         codes = {run: pd.factorize(own)[0] for run, own in labels.items()}
         agreements = [
@@ -196,3 +229,30 @@ class Judge:
     def _coherence(self, labels: pd.Series) -> float:
         markers = self.expression.contrasts(labels).markers(MARKERS)
         return markers.groupby("group")["share_inside"].mean().mean()
+
+
+def _named_by_flag(cluster: Cluster) -> Cluster:
+    if cluster.flag is None:
+        return cluster
+    return cluster.model_copy(update={"suggestion": SuggestedName(name=cluster.flag.kind)})
+
+
+def _cell_values(labels: pd.DataFrame, confidence: pd.DataFrame, tree: Tree) -> pd.DataFrame:
+    is_named = any(cluster.suggestion for clusters in tree.values() for cluster in clusters)
+    values = {}
+    for level in (MAIN, COARSE, FINE):
+        clusters = tree[level]
+        places = pd.Index([cluster.id for cluster in clusters]).get_indexer(labels[level])
+        values[column_of(level, "confidence")] = confidence[level].to_numpy()
+        if level == MAIN:
+            values["stability"] = np.array([cluster.stability for cluster in clusters])[places]
+        if is_named:
+            names = [cluster.suggestion or SuggestedName() for cluster in clusters]
+            columns: dict[str, list[str | None]] = {"name": [one.name for one in names]}
+            if any(one.ontology_id for one in names):
+                columns["ontology_term_id"] = [one.ontology_id or UNKNOWN for one in names]
+            if any(one.sibling_gene for one in names):
+                columns["name_gene"] = [one.sibling_gene for one in names]
+            for name, own in columns.items():
+                values[column_of(level, name)] = np.array(own, dtype=object)[places]
+    return pd.DataFrame(values)

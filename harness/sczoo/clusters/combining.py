@@ -1,7 +1,8 @@
 """Combine stored runs into the derived run `consensus`. No true label is read here."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 from sczoo.clusters.assessment import Judge
-from sczoo.contract import MAIN_LABELLING
+from sczoo.clusters.tree import LEVELS, with_ids
 from sczoo.methods.manifest import Params
 from sczoo.progress import Progress
 from sczoo.records import CONSENSUS, Series
@@ -18,11 +19,12 @@ from sczoo.results.outputs import Output
 from sczoo.results.runs import Run, StoredDataset
 from sczoo.runner.request import Request
 from sczoo.wording import listing
-from sczoo_metrics.combination import consensus
+from sczoo_metrics.coassociation import best_overlaps
+from sczoo_metrics.combination import Combination, Level, consensus
 from sczoo_metrics.normalising import sample_of
 
 # Raise this when the result of a consensus, or its assessment, changes.
-VERSION = "5"
+VERSION = "6"
 FAMILY = "derived"
 DIMENSIONS = 50
 MOST_CELLS_TO_FIT = 50_000
@@ -82,7 +84,7 @@ def store_consensus(
     try:
         return store_derived(
             dataset,
-            lambda: combine(judge, finished, n_clusters),
+            lambda: _output(judge, finished, n_clusters),
             method=CONSENSUS,
             version=VERSION,
             family=FAMILY,
@@ -95,7 +97,10 @@ def store_consensus(
         progress.done(activity)
 
 
-def combine(judge: Judge, members: Sequence[Run], n_clusters: int | None) -> Output:
+def combined(
+    judge: Judge, members: Sequence[Run], n_clusters: int | None
+) -> tuple[Combination, dict[Run, pd.DataFrame], np.ndarray]:
+    """The levels, the members' labellings, and the space in which distances were measured."""
     # The order in which methods were typed must not change the result.
     tables = {run: run.labels() for run in sorted(members, key=lambda run: run.run_id)}
     points = _joint_embedding(members)
@@ -107,21 +112,46 @@ def combine(judge: Judge, members: Sequence[Run], n_clusters: int | None) -> Out
         points=points,
         n_clusters=n_clusters,
     )
-    points = judge.expression.space.components if points is None else points
-    assessment = judge.assess(found, tables, points, is_given=n_clusters is not None)
-    labellings = {MAIN_LABELLING: found.labels}
-    labellings |= {f"k={k}": found.hierarchy.cut(k) for k in assessment.alternatives}
-    stability = np.array([cluster.stability for cluster in assessment.clusters])
-    cells = judge.dataset.cells.index
-    values = {"confidence": found.confidence, "stability": stability[found.labels]}
-    if names := [one.suggestion.name for one in assessment.clusters if one.suggestion]:
-        values["name"] = np.array(names, dtype=object)[found.labels]
-    return Output(
-        pd.DataFrame(labellings, index=cells).astype(str),
+    return found, tables, judge.expression.space.components if points is None else points
+
+
+def _output(judge: Judge, members: Sequence[Run], n_clusters: int | None) -> Output:
+    found, tables, points = combined(judge, members, n_clusters)
+    labels = with_ids([level.labels for level in found.levels])
+    levels = dict(zip(LEVELS, found.levels, strict=True))
+    sampled = [run.info().get("representatives") for run in tables]
+    return judge.output(
+        labels,
+        pd.DataFrame({name: level.confidence for name, level in levels.items()}),
         points,
-        assessment.model_dump(mode="json"),
-        pd.DataFrame(values, cells),
+        {name: _support(level, labels[name], tables) for name, level in levels.items()},
+        {
+            "is_given": n_clusters is not None,
+            "is_calibrated": True,
+            "members": judge.members(tables, points),
+            "representatives": max((n for n in sampled if isinstance(n, int)), default=None),
+            "name_source": f"The names are from {judge.namer.source}." if judge.namer else "",
+        },
     )
+
+
+def _support(
+    level: Level, ids: pd.Series, tables: Mapping[Run, pd.DataFrame]
+) -> dict[str, dict[str, Any]]:
+    """By cluster, how well the members found it, and how far they divide it."""
+    overlaps = pd.DataFrame(
+        [best_overlaps(level.labels, [own for _, own in t.items()]) for t in tables.values()]
+    )
+    by_member = overlaps.groupby([run.series.title for run in tables]).mean()
+    return {
+        name: {
+            "stability": by_member[number].mean(),
+            "found_by": by_member[number].to_dict(),
+            "together": level.together[number],
+            "inner": level.inner[number],
+        }
+        for number, name in ids.groupby(level.labels).first().items()
+    }
 
 
 def _voters(finished: list[Run], progress: Progress) -> list[Run]:

@@ -15,10 +15,11 @@ from sczoo.clusters.naming.symbols import with_symbols
 from sczoo.hashing import hash_json
 from sczoo.results.cache import TABLE, Cache
 from sczoo.results.runs import StoredDataset
+from sczoo_datasets.quality import are_mitochondrial
 from sczoo_metrics.common_space import CommonSpace
 from sczoo_metrics.contrasts import Contrasts
 from sczoo_metrics.markers import RankSums, highest_scoring
-from sczoo_metrics.normalising import Chosen, Normalised
+from sczoo_metrics.normalising import Chosen, Normalised, in_blocks
 
 # `specific` genes are those that a biologist reads. `wilcoxon` is the papers' test.
 MarkerTest = Literal["specific", "wilcoxon"]
@@ -68,6 +69,23 @@ class Expression:
     def batches(self) -> np.ndarray | None:
         dataset = self.dataset
         return dataset.cells["batch"].fillna("").to_numpy() if dataset.record.has_batch else None
+
+    @cached_property
+    def is_mitochondrial(self) -> np.ndarray:
+        return are_mitochondrial(self.dataset.genes())
+
+    @cached_property
+    def quality(self) -> pd.DataFrame:
+        """Each cell's `counts`, detected `genes` and `mitochondrial` share; NaN where unknown."""
+        values, shares = self.values, np.nan
+        if self.is_mitochondrial.any():
+            masks = np.c_[self.is_mitochondrial, np.ones(values.n_genes)].astype(np.float32)
+            blocks = in_blocks(np.arange(values.n_cells))
+            own, totals = np.vstack([values.levels(rows) @ masks for rows in blocks]).T
+            shares = own / np.maximum(totals, 1e-9)
+        counts = values.depths if values.values == "counts" else np.nan
+        genes = np.diff(values.matrix.indptr)
+        return pd.DataFrame({"counts": counts, "genes": genes, "mitochondrial": shares})
 
     @cached_property
     def space(self) -> CommonSpace:

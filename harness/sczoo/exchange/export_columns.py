@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 
+from sczoo.clusters.tree import LEVELS
 from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import SczooError
 from sczoo.hashing import hash_json
@@ -177,13 +179,17 @@ def _run_key(run: Run, seeds: Seeds, prefix: str) -> str:
 
 def _columns_of(run: Run, columns: Columns) -> list[tuple[str, pd.Series]]:
     """What a run gives each cell. Every form of export takes its columns from here."""
-    labels = run.labels() if columns == "all" else run.labels()[[MAIN_LABELLING]]
+    labels = run.labels()
+    if columns == "chosen":
+        labels = labels.loc[
+            :, labels.columns.isin(LEVELS if run.method == CONSENSUS else [MAIN_LABELLING])
+        ]
     tables = [table for table in (labels, run.cell_values()) if table is not None]
     return [(str(name), values) for table in tables for name, values in table.items()]
 
 
 def _embedding_of(run: Run, columns: Columns) -> np.ndarray | None:
-    return run.embedding() if columns == "all" else None
+    return run.embedding() if columns == "all" or run.method == CONSENSUS else None
 
 
 def gather(
@@ -224,7 +230,5 @@ def _in_file_order(values: pd.Series, order: np.ndarray, staged_names: pd.Index)
     if pd.api.types.is_numeric_dtype(values):
         return values
     # Cluster 2 comes before cluster 10 in a legend.
-    levels = sorted(
-        values.dropna().unique(), key=lambda name: (len(name) if name.isdecimal() else 0, name)
-    )
+    levels = natsorted(values.dropna().unique())
     return values.astype(pd.CategoricalDtype(pd.Index(levels, dtype=object)))

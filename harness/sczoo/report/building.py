@@ -28,6 +28,8 @@ from sczoo.report.page.tables import Table
 from sczoo.results.folder import Results
 from sczoo.wording import counted
 
+BENCHMARK_SECTIONS = {"datasets", "leaderboard", "paper", "ranking"}
+
 
 @dataclass(frozen=True)
 class Report:
@@ -116,6 +118,10 @@ def _sections(data: ReportData, progress: Progress) -> list[Section]:
         return getattr(module, "ORDER_WITHOUT_COMPARISON", module.ORDER)
 
     names = [module.name for module in pkgutil.iter_modules(sections.__path__)]
+    if data.is_advice:
+        # With true labels of the user's own, the leaderboard says how well they are matched.
+        unwanted = BENCHMARK_SECTIONS - ({"leaderboard"} if data.scored_datasets else set())
+        names = [name for name in names if name not in unwanted]
     modules = [importlib.import_module(f"{sections.__name__}.{name}") for name in names]
     ordered = counting(progress, "Writing the report", sorted(modules, key=order))
     made = [module.section(data) for module in ordered]

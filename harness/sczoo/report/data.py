@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from sczoo.clusters.advice import is_consensus
 from sczoo.clusters.interpretation import Interpretation, interpret, type_sizes
 from sczoo.clusters.maps import FEWEST_CELLS, MapKind, Maps, embedding_file_of
 from sczoo.clusters.sweep.fronts import Sweep, load_sweep
@@ -19,7 +20,7 @@ from sczoo.ranking.findings import Ranking
 from sczoo.report.groups import type_groups
 from sczoo.report.page.palette import shared_colours
 from sczoo.report.selection import Selection
-from sczoo.report.views import ClusterView, MapBasis, is_consensus
+from sczoo.report.views import ClusterView, MapBasis
 from sczoo.results.folder import Results
 from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.scoring import summarise
@@ -168,6 +169,20 @@ class ReportData:
     def is_comparison(self) -> bool:
         """Whether the report is on methods. Classifications have no clusters to show."""
         return not self.first_runs or any(map(self.is_compared, self.datasets))
+
+    def is_advised(self, name: str) -> bool:
+        """Whether the dataset's page opens on a recommendation's tree."""
+        views = self.views.get(name)
+        return bool(views and views[0].recommendation) and not self.is_compared(name)
+
+    @cached_property
+    def is_advice(self) -> bool:
+        """Whether the report is a biologist's, in which benchmarks have no place."""
+        picks = [
+            self.selections[name].pick if name in self.selections else None
+            for name in self.datasets
+        ]
+        return all(pick and is_consensus(pick) for pick in picks)
 
     @cached_property
     def leads_with_ranking(self) -> bool:

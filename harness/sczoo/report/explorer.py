@@ -10,10 +10,11 @@ import pandas as pd
 
 from sczoo.clusters.maps import MapKind, sampled_cells
 from sczoo.clusters.names import UNKNOWN
-from sczoo.report.advice_tables import MARKER_CAPTION, p_text
+from sczoo.report.advice_tables import LEVEL_TITLES, MARKER_CAPTION, nodes
 from sczoo.report.figures.layout import Group
 from sczoo.report.groups import codes_in, groups_in, largest, own_columns
 from sczoo.report.page.palette import GREY
+from sczoo.report.tree_nodes import level_groups, marker_figures, tree_nodes
 from sczoo.report.views import ClusterView
 from sczoo.wording import counted
 from sczoo_datasets.names import make_unique
@@ -24,13 +25,16 @@ Json = dict[str, Any]
 MISSING = 255
 LEVELS = 100
 MARKERS_LISTED = 15
-# Cells x genes that the page may hold, which is about 3 MB. All genes are held if they are few.
+GENE_STEPS = 20
+MOST_CELLS_FOR_ALL_GENES = 20_000
+# Of more cells, the cells x genes that the page may hold, which is about 3 MB.
 MOST_GENE_VALUES = 12_000_000
-MOST_GENES = 1000
 
 
-def explorer_data(views: Sequence[ClusterView], kinds: Sequence[MapKind]) -> Json:
-    """`views` are of one dataset, the leading one first."""
+def explorer_data(
+    views: Sequence[ClusterView], kinds: Sequence[MapKind], *, is_first: bool
+) -> Json:
+    """`views` are of one dataset, the leading one first. Only a page's first gets all genes."""
     dataset = views[0].dataset
     cells = sampled_cells(dataset.record.n_cells)
     names = list(make_unique(views[0].expression.gene_names))
@@ -51,18 +55,26 @@ def explorer_data(views: Sequence[ClusterView], kinds: Sequence[MapKind]) -> Jso
                 maps[key] = _coordinates(view.maps.points(view.basis.source, kind))
             own[kind] = {"id": key, "caption": view.map_caption(kind)}
         clusterings.append(_clustering(view, cells, names) | {"maps": own})
+    is_all = len(cells) * len(names) <= MOST_GENE_VALUES
+    is_all |= len(cells) <= MOST_CELLS_FOR_ALL_GENES and is_first
     return {
         "cells": len(cells),
         "maps": maps,
         "clusterings": clusterings,
         "colourings": _cell_colourings(views[0], cells),
-        "genes": _gene_colourings(views, cells, names),
+        "genes": _gene_colourings(views, cells, names, is_all=is_all),
+        "geneUnit": "scaled expression" if dataset.record.values == "scaled" else "log expression",
+        "holdsAllGenes": is_all,
         "markerCaption": MARKER_CAPTION,
     }
 
 
 def _packed(values: np.ndarray, dtype: str) -> str:
-    return base64.b64encode(zlib.compress(values.astype(dtype).tobytes())).decode()
+    # Most of a gene's values are zero, so runs alone pack them as well, and several times faster.
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)
+    return base64.b64encode(
+        packer.compress(values.astype(dtype).tobytes()) + packer.flush()
+    ).decode()
 
 
 def _coordinates(points: np.ndarray) -> Json:
@@ -116,12 +128,21 @@ def _clustering(view: ClusterView, cells: np.ndarray, names: Sequence[str]) -> J
     markers = {} if view.markers is None else dict(iter(view.markers.groupby("group")))
     short = {group.name: group.tag for group in view.numbered}
     for entry, group in zip(clusters["groups"], largest(view.clusters, MISSING), strict=True):
-        entry |= {"short": short[group.name], "note": _naming_note(view, group), "markers": []}
+        entry |= {"short": short[group.name], "markers": []}
         if group.name in markers:
             rows = markers[group.name].head(MARKERS_LISTED).itertuples()
-            entry["markers"] = [[names[row.gene], *_marker_figures(row)] for row in rows]
+            entry["markers"] = [[names[row.gene], *marker_figures(row)] for row in rows]
     clusters["note"] = view.legend_note
-    colourings = [clusters]
+    colourings, tree = [clusters], []
+    if (found := view.recommendation) and len(view.clusters) <= MISSING:
+        levels, stored = level_groups(view, found), view.run.labels()
+        for level, groups in list(levels.items())[1:]:
+            colourings.append(
+                _by_group(LEVEL_TITLES[level], stored[level], groups, cells, on_map=True)
+            )
+            for entry, group in zip(colourings[-1]["groups"], groups, strict=False):
+                entry["short"] = group.name
+        tree = tree_nodes(found, levels)
     if view.names:
         named = labels.map(view.names)
         sizes = named.value_counts()
@@ -137,24 +158,8 @@ def _clustering(view: ClusterView, cells: np.ndarray, names: Sequence[str]) -> J
         "title": view.title,
         "label": f"{view.role.capitalize()}: {label}" if view.role else label,
         "colourings": colourings,
+        "tree": tree,
     }
-
-
-def _marker_figures(row: Any) -> list[str]:
-    if np.isnan(row.share_inside):
-        return ["", "", "", p_text(row.p_adjusted)]
-    shares = f"{row.share_inside:.0%}", f"{row.share_outside:.0%}"
-    return [f"{row.log2_fold_change:.1f}", *shares, p_text(row.p_adjusted)]
-
-
-def _naming_note(view: ClusterView, group: Group) -> str:
-    if not view.names or view.recommendation is None:
-        return ""
-    suggestion = view.recommendation.assessment.clusters[int(group.name)].suggestion
-    if suggestion is None or suggestion.name == UNKNOWN:
-        return "The evidence is too weak to suggest a name."
-    note = f"The name is a suggestion, supported by {', '.join(suggestion.genes)}."
-    return f"{note} Runner-up: {suggestion.runner_up}." if suggestion.runner_up else note
 
 
 def _cell_colourings(view: ClusterView, cells: np.ndarray) -> list[Json]:
@@ -175,36 +180,48 @@ def _cell_colourings(view: ClusterView, cells: np.ndarray) -> list[Json]:
         colourings.append(_by_amount("Depth", "counts", depth) | {"isLog": True})
     elif dataset.record.values != "scaled":
         colourings.append(_by_amount("Depth", "genes detected", depths))
+    if dataset.record.values != "scaled" and view.expression.is_mitochondrial.any():
+        shares = view.expression.quality["mitochondrial"].to_numpy()[cells]
+        colourings.append(_by_amount("Mitochondrial share", "%", 100 * shares))
     return colourings
 
 
-def _genes_held(views: Sequence[ClusterView], n_cells: int) -> list[int]:
+def _marker_genes(views: Sequence[ClusterView], n_cells: int) -> list[int]:
     """The user's genes, and as many markers as fit: every cluster's best before any second."""
-    record = views[0].dataset.record
-    room = min(MOST_GENES, MOST_GENE_VALUES // n_cells)
-    if record.n_genes <= room:
-        return list(range(record.n_genes))
     places = []
     for position, view in enumerate(views):
-        for genes in view.top_genes(MARKERS_LISTED).values():
+        lists = [*view.top_genes(MARKERS_LISTED).values(), *_tree_genes(view)]
+        for genes in lists:
             # The leading clustering's lists fill three times as fast as the others'.
             places += [(rank * (3 if position else 1), gene) for rank, gene in enumerate(genes, 1)]
     markers = list(dict.fromkeys(gene for _, gene in sorted(places)))
-    return list(dict.fromkeys([*views[0].asked_genes, *markers[:room]]))
+    return list(dict.fromkeys([*views[0].asked_genes, *markers[: MOST_GENE_VALUES // n_cells]]))
+
+
+def _tree_genes(view: ClusterView) -> list[list[int]]:
+    if view.recommendation is None:
+        return []
+    columns = {name: column for column, name in enumerate(view.expression.gene_names)}
+    lists = (one.sibling_markers or one.markers for _, one in nodes(view.recommendation))
+    return [[columns[g.gene_name] for g in own if g.gene_name in columns] for own in lists]
 
 
 def _gene_colourings(
-    views: Sequence[ClusterView], cells: np.ndarray, names: Sequence[str]
-) -> list[Json]:
+    views: Sequence[ClusterView], cells: np.ndarray, names: Sequence[str], *, is_all: bool
+) -> list[list[Any]]:
     dataset = views[0].dataset
     if not dataset.record.has_gene_names:
         return []
-    genes = _genes_held(views, len(cells))
-    logs = views[0].expression.logs(genes)
-    unit = "scaled expression" if dataset.record.values == "scaled" else "log expression"
+    genes = None if is_all else _marker_genes(views, len(cells))
+    logs = views[0].expression.values.logs(cells, genes).tocsc()
     colourings = []
-    for place, gene in enumerate(genes):
-        amounts = logs[:, [place]].toarray()[cells, 0]
-        span = min(amounts.min(), 0), amounts.max()
-        colourings.append(_by_amount(names[gene], unit, amounts, span) | {"isGene": True})
+    for place, gene in enumerate(range(len(names)) if genes is None else genes):
+        own = slice(*logs.indptr[place : place + 2])
+        if (values := logs.data[own]).size or not is_all:
+            low, high = float(values.min(initial=0)), float(values.max(initial=0))
+            # Rounding up keeps a cell that expresses the gene apart from one that does not.
+            steps = np.ceil(GENE_STEPS * (np.append(values, 0) - low) / ((high - low) or 1) - 1e-4)
+            levels = np.full(len(cells), steps[-1] * (LEVELS // GENE_STEPS), np.uint8)
+            levels[logs.indices[own]] = steps[:-1] * (LEVELS // GENE_STEPS)
+            colourings.append([names[gene], _packed(levels, "u1"), round(low, 3), round(high, 3)])
     return colourings

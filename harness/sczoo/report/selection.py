@@ -6,9 +6,9 @@ from functools import cached_property
 
 from natsort import natsorted
 
+from sczoo.clusters.advice import corrections_of, is_consensus
 from sczoo.clusters.sweep.fronts import Sweep
 from sczoo.clusters.sweep.settings import is_named_by, setting_run
-from sczoo.report.views import is_consensus
 from sczoo.results.runs import Run
 
 MOST_SERIES_IN_FULL = 16
@@ -40,7 +40,8 @@ class Selection:
         swept |= {run.run_id for parent, run in self.reassigned.items() if parent in swept}
         front = self._front()
         others = [run for run in self.firsts if not front or run.run_id not in swept]
-        advice = {run: RECOMMENDED for run in others if _is_advice(run)}
+        advice = {run: f"{RECOMMENDED}, as corrected" for run in others if corrections_of(run)}
+        advice |= {run: RECOMMENDED for run in others if _is_advice(run) and run not in advice}
         if advice and self.firsts[0].dataset.record.nonzeros > MOST_VALUES_FOR_MEMBERS:
             return front | advice
         return front | advice | {run: "" for run in _representatives(others) if run not in advice}

@@ -7,19 +7,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sczoo.clusters.advice import Recommendation
+from sczoo.clusters.advice import Recommendation, is_consensus
 from sczoo.clusters.expression import Expression, expression_of, genes_by_group, has_markers
 from sczoo.clusters.interpretation import Interpretation
 from sczoo.clusters.maps import MOST_LAID_OUT, MapKind, Maps, MapSource, sampled_cells
-from sczoo.clusters.names import UNKNOWN
-from sczoo.records import CONSENSUS
-from sczoo.report.figures.layout import NAME_CHARACTERS, Group
+from sczoo.clusters.names import UNKNOWN, SuggestedName
+from sczoo.report.advice_tables import short_label
+from sczoo.report.figures.layout import Group
 from sczoo.report.groups import cluster_groups
-from sczoo.report.page.charts import shorten
 from sczoo.results.runs import Run, StoredDataset
 
 MARKERS = 25
-TAG_CHARACTERS = 32
+TAG_CHARACTERS, LABEL_CHARACTERS = 36, 46
 
 
 @dataclass(frozen=True)
@@ -96,14 +95,9 @@ class ClusterView:
         """With names, a cluster's `tag` and `label` hold its number and its name."""
         if not self.names:
             return self.numbered
-        named = []
-        for group in self.numbered:
-            name = self.names.get(group.name, UNKNOWN)
-            tag = group.tag if name == UNKNOWN else f"{group.tag}: {shorten(name, TAG_CHARACTERS)}"
-            named.append(
-                replace(group, tag=tag, label=f"{group.tag}: {shorten(name, NAME_CHARACTERS)}")
-            )
-        return named
+        assert self.recommendation
+        clusters = {one.id: one for one in self.recommendation.assessment.clusters}
+        return [with_name(group, clusters[group.name].suggestion) for group in self.numbered]
 
     @property
     def legend_note(self) -> str:
@@ -139,5 +133,8 @@ class ClusterView:
         return text
 
 
-def is_consensus(run: Run) -> bool:
-    return run.series.title == CONSENSUS and run.series.family == "derived"
+def with_name(group: Group, suggestion: SuggestedName | None) -> Group:
+    named = suggestion or SuggestedName()
+    tag = f"{group.tag}: {short_label(named, TAG_CHARACTERS)}"
+    label = f"{group.tag}: {short_label(named, LABEL_CHARACTERS)}"
+    return replace(group, tag=group.tag if named.name == UNKNOWN else tag, label=label)

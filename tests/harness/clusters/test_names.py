@@ -7,7 +7,7 @@ from sczoo.clusters.assessment import Judge
 from sczoo.clusters.combining import store_consensus
 from sczoo.clusters.names import NameSource, SuggestedName
 from sczoo.report import name_tables
-from sczoo.report.advice_tables import marker_table, name_table
+from sczoo.report.advice_tables import names_of
 from sczoo_datasets import DatasetError
 from support import cli, write_cells
 from support.profiles import contrasts_of, gene_table
@@ -35,7 +35,7 @@ def test_a_marker_list_names_the_clusters_that_it_knows_and_the_export_has_them(
 
     assert found.names == {"0": "first", "1": "second", "2": "unknown"}
     assert set(found.assessment.clusters[1].suggestion.genes) == {"GENE10", "GENE11", "GENE12"}
-    assert "markers.csv" in name_table(found).caption
+    assert "markers.csv" in names_of(found)[0].caption
     sczoo.export(sczoo.Results(member.dataset.store.folder), to=tmp_path / "cells.h5ad")
     cells = anndata.read_h5ad(tmp_path / "cells.h5ad").obs
     names = dict(zip(cells["cell_type"], cells["sczoo_consensus_name"], strict=True))
@@ -59,8 +59,10 @@ def test_the_data_is_not_its_own_reference(member, tmp_path):
 def test_genes_of_no_known_species_get_no_names_from_the_database(member):
     found = named(member)
     assert found.names == {}
-    assert name_table(found) is None
-    assert {row[1] for row in marker_table(found).rows[:10]} == {f"GENE{n}" for n in range(10)}
+    assert names_of(found) == []
+    assert {gene.gene_name for gene in found.assessment.clusters[0].markers} == {
+        f"GENE{n}" for n in range(10)
+    }
 
 
 @pytest.mark.parametrize(

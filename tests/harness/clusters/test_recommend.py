@@ -1,4 +1,6 @@
+import importlib.metadata
 import sys
+import tarfile
 
 import anndata
 import numpy as np
@@ -9,24 +11,23 @@ from sklearn.metrics import adjusted_rand_score
 
 import sczoo
 from sczoo import Recommendation
-from sczoo.clusters.assessment import Assessment, Judge
+from sczoo.clusters.assessment import Judge
 from sczoo.clusters.combining import store_consensus
-from sczoo.report.advice_tables import marker_table
 from sczoo.results.design_split import split
 from sczoo_datasets import DataOptions, prepare
 from sczoo_datasets.catalogue import catalogue
 from sczoo_datasets.writing import to_anndata
-from support import cli, telltale_cells, write_cells
+from support import REPOSITORY, cli, telltale_cells, write_cells
 from support.three_types import store_types, three_types
 
 pytestmark = pytest.mark.xdist_group("recommend")
 
-QUICK = ["cosine", "cosine@scaled"]
+QUICK = ["cosine", "cosine@pearson"]
 
 
 @pytest.fixture
 def advise(tmp_path, monkeypatch):
-    """Recommend from two members of the panel, without containers."""
+    """Recommend from the panel, without containers."""
     monkeypatch.setenv("SCZOO_PYTHON", sys.executable)
 
     def call(cells, name="cells", **options):
@@ -56,7 +57,7 @@ def test_the_panel_and_the_consensus_are_rows_that_were_given_no_number(recommen
     assert set(scores["status"]) == {"ok"}
     assert scores["n_clusters_given"].isna().all()
     assert set(own.parents.split()) == set(scores["run_id"]) - {own.run_id}
-    assert f"Use the consensus of 3 methods, with {own.n_clusters} clusters" in said
+    assert f"Use the consensus of 2 methods, with {own.n_clusters} clusters" in said
     assert "follow the batch" not in said
 
 
@@ -80,9 +81,13 @@ def test_the_report_gives_the_reason_and_the_figures(recommended):
     page = (recommended[1] / "report.html").read_text()
     section = page.partition('id="recommendation"')[2].partition("</section>")[0]
     for part in [
-        "The methods keep these clusters apart",
-        "/splits",
+        "Two of its cells are together in",
+        "/tree",
         "Not found by",
+        "corrected for &#39;donor&#39; with Harmony (Korsunsky et al., Nature Methods 2019) in "
+        "harmonypy 2.1.0",
+        "in igraph 1.",
+        f"with sczoo {importlib.metadata.version('sczoo')}",
     ]:
         assert part in section
 
@@ -121,7 +126,7 @@ def test_one_population_has_no_structure(advise):
 
     found = advise(anndata.AnnData(counts.astype(np.float32)))
 
-    assert found.n_clusters == 1
+    assert found.run.labels().nunique().to_dict() == {"cluster": 1, "coarse": 1, "fine": 1}
     assert found.sentences()[0].startswith("No structure was found")
     assert "No structure" in sczoo.write_report(
         sczoo.Results(found.run.dataset.store.folder), methods=["consensus"], jobs=1
@@ -148,31 +153,49 @@ def test_clusters_that_follow_batch_and_depth_are_warned_of(tmp_path):
     assert "The number 3 was given." in " ".join(found.sentences())
 
 
-def test_a_column_that_looks_like_a_batch_earns_a_hint(tmp_path):
+def test_the_hint_tells_a_technical_batch_from_a_condition(tmp_path):
     cells = three_types()
-    cells.obs["Condition"], cells.obs["sample"] = ["control", "treated"] * 75, "the only one"
+    cells.obs["Treatment"], cells.obs["sample"] = ["a", "b"] * 75, "the only one"
+    cells.obs["orig.ident"], cells.obs["lane"] = ["ctrl_1", "stim_1"] * 75, ["L1", "L2", "L3"] * 50
 
-    (hint,) = combined(tmp_path, cells).warnings()
+    batch, condition = combined(tmp_path, cells).warnings()
 
-    assert "--batch Condition" in hint
-    assert "'sample'" not in hint
+    assert "'lane' (3 values) may tell technical batches apart" in batch
+    assert "--batch lane" in batch
+    assert "'Treatment' (2 values) and 'orig.ident' (2 values) may be a condition" in condition
+    assert "hides the response" in condition
+    assert "--batch" not in condition
+    assert "'sample'" not in batch + condition
 
 
-def test_a_consensus_stored_by_the_first_release_is_still_read(tmp_path):
-    found = combined(tmp_path, three_types())
-    info = found.run.info()
-    for key in ("name_source", "is_calibrated"):
-        del info[key]
-    kept = ("size", "confidence", "stability", "found_by")
-    info["clusters"] = [{key: cluster[key] for key in kept} for cluster in info["clusters"]]
+@pytest.mark.parametrize(("values", "warns"), [(["WT", "KO"], True), (["d1", "d2"], False)])
+def test_correcting_for_a_condition_says_what_it_hides(tmp_path, values, warns):
+    cells = three_types()
+    cells.obs["group"] = values * 75
 
-    old = Recommendation(found.run)
-    vars(old)["assessment"] = Assessment.model_validate(info | {"depth_dependence": 0.9})
+    warnings = combined(tmp_path, cells, batch="group").warnings()
 
-    assert old.sentences() == found.sentences()
-    assert (old.names, marker_table(old)) == ({}, None)
-    assert "chance" not in old.confidence_meaning
-    assert "the shallow ones" in old.warnings()[0]
+    assert ["hides the response" in text for text in warnings] == [True] * warns
+
+
+@pytest.mark.parametrize("name", ["results", "consensus-9b50b7b"])
+def test_a_consensus_of_an_earlier_release_still_opens_reports_and_exports(tmp_path, name):
+    with tarfile.open(REPOSITORY / f"tests/fixtures/formats/1/{name}.tar.gz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    (folder,) = tmp_path.iterdir()
+    run = next(run for run in sczoo.Results(folder).runs if run.method == "consensus")
+    old, data = Recommendation(run), ["--data", run.dataset.name, "--out", folder]
+
+    cli("report", "--method", "consensus", "--no-tsne", *data)
+    cli("export", tmp_path / "old.csv", "--method", "consensus", *data)
+
+    assert list(old.assessment.tree) == ["cluster"]
+    assert f"with {run.labels()['cluster'].nunique()} clusters" in old.sentences()[0]
+    assert f"This gave {old.n_clusters} clusters." in (folder / "report.html").read_text("utf-8")
+    exported = pd.read_csv(tmp_path / "old.csv")
+    for labelling in run.labels().columns[1:]:
+        assert f"sczoo_consensus_{labelling.replace('=', '_')}" in exported
+    assert "Repeat sczoo recommend" in cli("correct", "--rename", "0=mine", *data, fails=True)
 
 
 @pytest.mark.docker

@@ -64,7 +64,7 @@ def test_several_datasets_open_on_the_ranking(compared):
 def test_unlabelled_cells_open_on_their_named_clusters(advised):
     assert "Use the consensus of 1 method, with 3 clusters" in opening(advised)
     assert "=1+1 (20%)" in opening(advised)
-    assert '-umap">' in opening(advised)
+    assert 'class="tree"' in opening(advised)
     assert "Memory" not in opening(advised)
 
 

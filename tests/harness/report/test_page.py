@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sczoo import Results
+from sczoo import Results, write_report
+from support import cli
 from support.samples import HOSTILE, HOSTILE_METHOD
+from support.trees import store_tree
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium"),
@@ -166,3 +168,46 @@ def test_without_scripts_the_map_and_every_table_still_show(browser, reported):
         for name in ("leaderboard", "methods/fine/clusters", "methods/coarse/clusters"):
             expect(page.locator(f"[data-name='cells/{name}'] table")).to_be_visible()
         expect(page.locator(".controls")).to_be_hidden()
+
+
+def test_the_tree_its_flags_and_a_correction(browser, tmp_path):
+    store_tree(tmp_path, "doublets", "damaged cells")
+    report = write_report(Results(tmp_path / "results"), tsne=False, jobs=1)
+    with opened(browser, report) as page:
+        assert drawn(page) == [200, 110, 90, 40, 30]
+        nodes, card = page.locator(".tree button"), page.locator(".card")
+        expect(nodes.first).to_be_in_viewport()
+        assert page.locator(".tree .flagged span").all_inner_texts() == [
+            "3: damaged cells",
+            "4: doublets",
+        ]
+
+        nodes.filter(has_text="0b").click()
+        assert drawn(page) == [80]
+        expect(card.locator("h5").first).to_have_text("Against its siblings")
+        genes = card.locator("table").first.locator("button")
+        assert set(genes.all_inner_texts()) == {f"GENE{n}" for n in range(100, 110)}
+        genes.first.click()
+        expect(page.locator(".scale h4")).to_have_text(genes.first.inner_text())
+
+        nodes.filter(has_text="damaged").click()
+        assert drawn(page) == [40]
+        expect(card.locator(".note")).to_contain_text("are mitochondrial")
+        expect(card.locator(".note")).to_contain_text("--max-mito")
+        text = page.locator("main").inner_text()
+        assert not [
+            word for word in ("scCluBench", "the paper", "true label", "ARI") if word in text
+        ]
+
+    changes = ["--split", "0", "--rename", f"0b={HOSTILE[0]}", "--merge", "1,2"]
+    cli("correct", *changes, "--out", tmp_path / "results")
+    with opened(browser, report) as page:
+        expect(page.locator("#summary h3")).to_have_text(
+            "With your corrections, there are 5 clusters"
+        )
+        assert drawn(page) == [200, 120, 80, 40, 30]
+        page.locator(".tree button").filter(has_text="0b: ").click()
+        assert drawn(page) == [80]
+        expect(page.locator(".card h4")).to_have_text(f"Cluster 0b: {HOSTILE[0]}")
+        choose(page, "clustering", "Recommended: consensus (5 clusters)")
+        assert drawn(page) == [200, 110, 90, 40, 30]

@@ -16,8 +16,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from sczoo.report.page.escaping import shorten as shorten
 from sczoo.report.page.palette import COLOURS, INK
-from sczoo.report.page.tables import one_line
 from sczoo_datasets.atomic import atomically
 
 PAGE_DPI = 150
@@ -112,12 +112,6 @@ def grid(name: str, title: str, charts: Sequence[Chart]) -> Chart:
 
     size = (columns * width, rows * (height + GRID_TITLE_INCHES))
     return Chart(name, title, draw, size, layout=charts[0].layout)
-
-
-def shorten(text: object, most: int = 32) -> str:
-    """A name for a figure: on one line, and cut in the middle because names differ at both ends."""
-    line = one_line(str(text))
-    return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"
 
 
 def plain_log_ticks(axis: Axis) -> None:

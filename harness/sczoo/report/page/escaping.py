@@ -55,3 +55,9 @@ def _latex_character(character: str) -> str:
         return LATEX_CHARACTERS.get(character, character)
     # XeLaTeX and LuaLaTeX read any character; pdfLaTeX would stop, so it prints the code point.
     return rf"{{\ifdefined\Umathchar {character}\else(U+{ord(character):04X})\fi}}"
+
+
+def shorten(text: object, most: int = 32) -> str:
+    """A name for a figure: on one line, and cut in the middle because names differ at both ends."""
+    line = one_line(str(text))
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"

@@ -1,5 +1,7 @@
 """The explorer, and under it the table of the clustering that it shows."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from sczoo.clusters.expression import MOST_TESTED_GROUPS
@@ -9,7 +11,7 @@ from sczoo.report.explorer import explorer_data
 from sczoo.report.groups import MOST_DRAWN_GROUPS, largest
 from sczoo.report.page.blocks import Block, Explorer, Note, Section, Switch
 from sczoo.report.page.tables import Cell, Table, percent
-from sczoo.report.views import ClusterView, is_consensus
+from sczoo.report.views import ClusterView
 from sczoo.wording import counted, listing
 
 ORDER = 25
@@ -19,22 +21,28 @@ MARKERS_SHOWN = 8
 def section(data: ReportData) -> Section | None:
     if not data.first_runs:
         return None
-    options = {name: _one_dataset(data, name) for name in data.views}
+    options = {name: exploration(data, name) for name in data.views if not data.is_advised(name)}
     blocks: list[Block] = [Switch("Dataset", options)] if options else []
     if undrawn := [name for name in data.first_runs if name not in data.views]:
         chosen = data.drawn_datasets or data.drawn_methods
         reason = "" if chosen else f" A report holds up to {MOST_DRAWN_RUNS} clusterings by itself."
         text = f"Not shown: {listing(undrawn)}.{reason} Choose with: sczoo report --data NAME"
         blocks.insert(0, Note(text))
-    return Section("Explore", blocks)
+    return Section("Explore", blocks) if blocks else None
 
 
-def _one_dataset(data: ReportData, name: str) -> list[Block]:
+def exploration(data: ReportData, name: str, advice: Sequence[Block] = ()) -> list[Block]:
+    """`advice` describes the leading clustering, whose table is then needed only for true types."""
     views = data.views[name]
     details = {view.title: _one_clustering(view) for view in views}
+    if advice:
+        leading = views[0]
+        rest = details[leading.title] if leading.types else map(Note, _gaps(leading))
+        details[leading.title] = [*advice, *rest]
     blocks: list[Block] = [Switch("Clustering", details)]
     if views[0].basis:
-        blocks = [Explorer(explorer_data(views, data.map_kinds), details)]
+        is_first = name == next(iter(data.views))
+        blocks = [Explorer(explorer_data(views, data.map_kinds, is_first=is_first), details)]
     if name in data.sweeps:
         blocks.append(
             "To show other settings, give each: sczoo report --method METHOD@NAME=VALUE,NAME=VALUE"
@@ -72,7 +80,7 @@ def _gaps(view: ClusterView) -> list[str]:
 def _summary(view: ClusterView) -> str:
     seen, found = view.seen, counted(len(view.clusters), "cluster")
     text = f"With seed {seen.run.seed}, {seen.run.series.title} made {found}"
-    if is_consensus(seen.run):
+    if view.recommendation:
         text = f"The consensus has {found}"
     if view.types:
         text += f" of cells of {counted(len(view.types), 'true type')}"

@@ -7,21 +7,26 @@ from sczoo.report.page.blocks import Attachment, Block, Details, Row, Section, S
 ORDER = 27
 SAVING = (
     "sczoo report --save pdf,png,csv writes these as files, with the same for every other "
-    "clustering, and the figures of the scCluBench paper: t-SNE maps, marker tracks, marker "
-    "overlap, Sankey diagrams, and cosine histograms and heat maps."
+    "clustering."
+)
+OF_THE_PAPER = (
+    " It adds the figures of the scCluBench paper: t-SNE maps, marker tracks, marker overlap, "
+    "Sankey diagrams, and cosine histograms and heat maps."
 )
 
 
 def section(data: ReportData) -> Section | None:
     options = {name: _one_dataset(data, name) for name in data.views}
-    return Section("Figures", [Switch("Dataset", options), SAVING]) if options else None
+    saving = SAVING if data.is_advice else SAVING + OF_THE_PAPER
+    return Section("Figures", [Switch("Dataset", options), saving]) if options else None
 
 
 def _one_dataset(data: ReportData, name: str) -> list[Block]:
     leading, *others = data.views[name]
     files = Manuscript(leading, is_leading=True)
-    # The summary shows the tissue or else the map, unless it compares methods.
-    maps = [*files.tissue(), *files.umap()][0 if data.is_compared(name) else 1 :]
+    # The summary shows the tissue or else the map, unless it compares methods or has a tree.
+    is_shown = not (data.is_compared(name) or data.is_advised(name))
+    maps = [*files.tissue(), *files.umap()][int(is_shown) :]
     compositions = files.compositions()
     blocks: list[Block] = [
         *files.dot_plot(),

@@ -17,11 +17,14 @@ NOTE_CHARACTERS = 2000
 def section(data: ReportData) -> Section:
     options = {name: _one_dataset(data, dataset) for name, dataset in data.datasets.items()}
     introduction = (
-        "Each score is computed from the stored labels of the runs below. A run's id is a hash of "
-        "its input, code, weights, parameters and seed, and names its folder under runs/ in the "
-        "results. Methods in containers got shuffled, renamed cells and no network. They saw no "
-        "true label, except those of the training cells in a classification."
+        "Everything here is computed from the stored runs below. A run's id is a hash of its "
+        "input, code, weights, parameters and seed, and names its folder under runs/ in the "
+        "results. Methods in containers got shuffled, renamed cells and no network."
     )
+    if data.scored_datasets or data.is_comparison:
+        introduction += (
+            " They saw no true label, except those of the training cells in a classification."
+        )
     return Section("Provenance", [introduction, Switch("Dataset", options)])
 
 
@@ -29,13 +32,14 @@ def _one_dataset(data: ReportData, dataset: StoredDataset) -> list[Block]:
     name = dataset.name
     scores = data.scores[(data.scores["dataset"] == name) & (data.scores["labelling"] == "cluster")]
     by_run = scores.drop_duplicates("run_id").set_index("run_id")
+    metrics = ("ari", "nmi", "acc", "f1") if dataset.record.n_types else ()
     rows = [
         [
             run.series.title,
             run.series.task,
             Cell(str(run.seed), run.seed),
             run.status,
-            *(percent(by_run.at[run.run_id, metric]) for metric in ("ari", "nmi", "acc", "f1")),
+            *(percent(by_run.at[run.run_id, metric]) for metric in metrics),
             number(run.attempt.seconds),
             number(run.attempt.peak_mb, ",.0f"),
             run.run_id,
@@ -45,8 +49,7 @@ def _one_dataset(data: ReportData, dataset: StoredDataset) -> list[Block]:
         if run.dataset is dataset and run.attempt
     ]
     columns = [
-        *("Method", "Task", "Seed", "Outcome", "ARI", "NMI", "ACC", "F1", "Time (s)"),
-        "Memory (MB)",
+        *("Method", "Task", "Seed", "Outcome", *map(str.upper, metrics), "Time (s)", "Memory (MB)"),
         *("Run id", "Code", "Runtime", "Weights", "Hardware", "Finished (UTC)", "Settings"),
     ]
     runs = Table(f"{name}/runs", f"Runs on {name}", columns, rows)
@@ -86,7 +89,7 @@ def _data_table(dataset: StoredDataset) -> Table:
         "Source": str(preparation.get("source", "")).rpartition("/")[2],
         "Credit": preparation.get("credit"),
         "Values": record.values,
-        "True labels": preparation.get("label_source") or "none",
+        "True labels": preparation.get("label_source"),
         "Batch": preparation.get("batch_source"),
         "Matrix hash": record.content_hash[:20],
         "Labels hash": (record.labels_hash or "")[:20],

@@ -1,28 +1,25 @@
-"""Why the consensus can be trusted: its names, its stability, and where the methods disagree."""
+"""What stands behind a consensus: its names, its stability, and its methods for a paper."""
 
-from dataclasses import replace
-
-from sczoo.clusters.advice import Recommendation
+from sczoo.clusters.advice import Recommendation, corrections_of, is_consensus
 from sczoo.clusters.maps import sampled_cells
-from sczoo.report.advice_tables import cluster_table, evidence_table, name_table
+from sczoo.report.advice_tables import cluster_table, evidence_table, names_of, tree_table
 from sczoo.report.data import ReportData
-from sczoo.report.figures import consensus, maps
-from sczoo.report.page.blocks import Attachment, Block, Note, Section, Switch
+from sczoo.report.figures import maps
+from sczoo.report.page.blocks import Attachment, Block, Details, Heading, Note, Section, Switch
 from sczoo.report.page.charts import Chart
-from sczoo.report.page.tables import Cell, Table
-from sczoo.report.views import ClusterView, is_consensus
-from sczoo.results.cache import output_key
+from sczoo.report.page.tables import Table
+from sczoo.report.views import ClusterView
 
 ORDER = 30
+MARKERS_SHOWN = 6
 
 
 def section(data: ReportData) -> Section | None:
     options = {}
     for name, runs in data.first_runs.items():
-        for run in filter(is_consensus, runs):
-            views = data.views.get(name, [])
-            view = next((view for view in views if view.run is run), None)
-            is_summarised = view is not None and view is views[0] and not data.is_compared(name)
+        if run := max(filter(is_consensus, runs), key=corrections_of, default=None):
+            view = next((view for view in data.views.get(name, []) if view.run is run), None)
+            is_summarised = data.is_advised(name) and view is data.views[name][0]
             options[name] = _one_dataset(Recommendation(run), view, is_summarised=is_summarised)
     return Section("Recommendation", [Switch("Dataset", options)]) if options else None
 
@@ -30,22 +27,22 @@ def section(data: ReportData) -> Section | None:
 def _one_dataset(
     found: Recommendation, view: ClusterView | None, *, is_summarised: bool
 ) -> list[Block]:
-    blocks: list[Block] = [" ".join(found.sentences())]
+    blocks: list[Block] = []
     if not is_summarised:
-        blocks += map(Note, found.warnings())
-    tables = [table for table in (name_table(found), cluster_table(found)) if table]
-    if view is None:
-        return [*blocks, *tables, evidence_table(found)]
-    blocks += [_with_colours(table, view) for table in tables]
-    return [*blocks, _splits(found, view), evidence_table(found), *_confidence_map(found, view)]
-
-
-def _with_colours(table: Table, view: ClusterView) -> Table:
-    rows = [
-        [Cell(group.tag, colour=group.colour), *row[1:]]
-        for group, row in zip(view.numbered, table.rows, strict=True)
+        blocks += [" ".join(found.sentences()), *map(Note, found.warnings())]
+    names, methods = names_of(found), found.methods()
+    return [
+        *blocks,
+        tree_table(found, MARKERS_SHOWN),
+        *names[:1],
+        *(Details(table.title, [table]) for table in names[1:]),
+        cluster_table(found),
+        Details("The single methods", [evidence_table(found)]),
+        Heading("For your paper's methods"),
+        methods,
+        Attachment(Table(f"{found.run.dataset.name}-methods", "Methods", ["Methods"], [[methods]])),
+        *(_confidence_map(found, view) if view else []),
     ]
-    return replace(table, rows=rows)
 
 
 def _confidence_map(found: Recommendation, view: ClusterView) -> list[Block]:
@@ -63,20 +60,3 @@ def _confidence_map(found: Recommendation, view: ClusterView) -> list[Block]:
         layout="none",
     )
     return [Attachment(chart)]
-
-
-def _splits(found: Recommendation, view: ClusterView) -> Chart:
-    groups = view.numbered
-    return Chart(
-        f"{view.folder}/splits",
-        "How the clusters split as their number grows",
-        lambda figure: consensus.draw_splits(figure, found.assessment, groups),
-        consensus.SPLITS_SIZE,
-        "Each column is the clustering with that many clusters, and the frame marks the "
-        "recommended one. A grey block holds several recommended clusters, and a taller block has "
-        "more cells. The dots say how clearly each column's two closest clusters are separated. "
-        "Splits are made as long as that stays above the dashed line; one that could be noise is "
-        f"drawn at {consensus.FLOOR}.",
-        [output_key(view.run), [group.colour for group in groups]],
-        "none",
-    )

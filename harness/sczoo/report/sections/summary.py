@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sczoo.clusters.advice import LOW_CONFIDENCE, Recommendation
-from sczoo.clusters.cautions import named_clusters
+from sczoo.clusters.advice import Recommendation
 from sczoo.clusters.names import UNKNOWN
 from sczoo.clusters.sweep.fronts import DETAILS_RULE, Sweep
 from sczoo.clusters.sweep.settings import SettingRun
@@ -21,6 +20,7 @@ from sczoo.report.page.blocks import Beside, Block, Heading, Note, Section, Swit
 from sczoo.report.page.charts import Chart
 from sczoo.report.rankings.rank_charts import interval_chart
 from sczoo.report.rankings.rank_page import caveats
+from sczoo.report.sections.clusters import exploration
 from sczoo.report.sections.leaderboard import NOTICE_CHARACTERS
 from sczoo.report.views import ClusterView
 from sczoo.wording import counted, listing
@@ -120,11 +120,8 @@ def _clusters(data: ReportData, view: ClusterView) -> list[Block]:
     name = view.dataset.name
     sweep, is_pick = data.sweeps.get(name), view.run is data.selections[name].pick
     if view.recommendation:
-        text = _advice(view, view.recommendation)
-    elif sweep and is_pick:
-        text = _suggestion(sweep)
-    else:
-        text = _one_clustering(data, view)
+        return _advice(data, view, view.recommendation)
+    text = _suggestion(sweep) if sweep and is_pick else _one_clustering(data, view)
     files = Manuscript(view, is_leading=True)
     if notice := view.run.info().get("notice"):
         text.append(Note(str(notice)[:NOTICE_CHARACTERS]))
@@ -132,18 +129,12 @@ def _clusters(data: ReportData, view: ClusterView) -> list[Block]:
     return [Beside(text, files.tissue() or files.umap())]
 
 
-def _advice(view: ClusterView, found: Recommendation) -> list[Block]:
+def _advice(data: ReportData, view: ClusterView, found: Recommendation) -> list[Block]:
+    """The tree comes first, and the sentences stand under it."""
     first, *rest = found.sentences()
-    if found.n_clusters > 1 and view.confidence is not None:
-        rest = [
-            f"{(view.confidence >= LOW_CONFIDENCE).mean():.0%} of the cells are placed with a "
-            f"confidence of {LOW_CONFIDENCE} or more.",
-            f"The methods disagree on {named_clusters(found.disputed)}."
-            if found.disputed
-            else "The methods agree on every cluster.",
-        ]
-    warnings = map(Note, found.warnings())
-    return [Heading(first.removesuffix(".")), *_named(view), " ".join(rest), *warnings]
+    text = [*map(Note, found.warnings()), *_named(view), " ".join(rest)]
+    text += _failures(data, view.dataset.name)
+    return [Heading(first.removesuffix(".")), *exploration(data, view.dataset.name, text)]
 
 
 def _named(view: ClusterView) -> list[Block]:
@@ -156,7 +147,7 @@ def _named(view: ClusterView) -> list[Block]:
     text = f"By their markers, the cells look like {listing(known, NAMES_MENTIONED)}."
     if unknown := list(view.names.values()).count(UNKNOWN):
         text += f" No name is clear for {counted(unknown, 'cluster')}."
-    return [f"{text} Names are suggestions: check them against the markers below."]
+    return [f"{text} Names are suggestions: check them against the markers."]
 
 
 def _suggestion(sweep: Sweep) -> list[Block]:

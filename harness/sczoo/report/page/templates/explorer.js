@@ -5,6 +5,8 @@
 // Its data has `maps` of x and y; `clusterings`, each with its `maps` and own `colourings`, the
 // clusters first; `colourings` of the cells; and `genes`. A colouring has one byte of `values` for
 // each cell: its place in `groups`, or its level from `low` to `high`. Arrays are deflated, in base64.
+// A gene is only its title, values, low and high. A clustering's `tree` lists nodes from the top down:
+// each is the group `code` of its colouring `level`, with the text and tables of its card.
 
 const MISSING = 255;
 const LEVELS = 100;
@@ -14,6 +16,11 @@ const TISSUE = "tissue";
 const HINT = IS_TOUCH
   ? "Tap a cluster for its markers, which appear under the map. The map's buttons zoom and move it."
   : "Click a cluster for its markers. To zoom, use the map's buttons, or hold Ctrl and scroll.";
+const TREE_GUIDE = [
+  "Click a cluster in the tree to see its cells, and the genes that tell it from its siblings.",
+  "Letters are coarse clusters, numbers the main ones, and a number with a letter is a fine one. An orange name flags something that is no cell type.",
+  "To rename, merge or split clusters, run sczoo correct.",
+];
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -92,9 +99,12 @@ class Explorer {
   constructor(root) {
     this.root = root;
     this.data = JSON.parse(root.querySelector("script").textContent);
+    this.data.genes = this.data.genes.map(([title, values, low, high]) => (
+      { title, values, low, high, unit: this.data.geneUnit, isGene: true }
+    ));
     this.fields = Object.fromEntries([...root.querySelectorAll("[name]")].map((field) => [field.name, field]));
     this.views = [...root.querySelectorAll(".view")];
-    // `picked` is a clicked cluster, as { side, code }; `lit` a clicked group of another colouring.
+    // `picked` is a clicked cluster, as { side, code } or a node; `lit` a clicked group of another colouring.
     Object.assign(this, { maps: [], gene: null, picked: null, lit: null, notice: "", drawing: Promise.resolve() });
 
     const { clustering, other, colouring, gene, map, differing } = this.fields;
@@ -129,7 +139,8 @@ class Explorer {
     const named = (fold) => this.data.genes.find((one) => fold(one.title) === fold(typed));
     const gene = named((text) => text) ?? named((text) => text.toLowerCase()) ?? null;
     const isAbsent = Boolean(typed) && !gene;
-    this.notice = isAbsent && isFinished ? `This page does not hold “${typed}”. To add it: sczoo report --genes ${typed}` : "";
+    const remedy = this.data.holdsAllGenes ? "No cell expresses a gene of that name." : `To add it: sczoo report --genes ${typed}`;
+    this.notice = isAbsent && isFinished ? `This page does not hold “${typed}”. ${remedy}` : "";
     // Leaving the box also finishes a search. A redraw then would swallow the click that left it.
     if (isAbsent || gene === this.gene) this.showStatus();
     else this.update({ gene, lit: null });
@@ -165,13 +176,16 @@ class Explorer {
 
     // What the tooltip tells of a cell, after its cluster.
     this.described = [...data.colourings.filter((one) => one.groups), this.colouring].filter((one) => one !== own.colourings[0]);
-    for (const one of [own.colourings[0], (other ?? own).colourings[0], ...this.described]) {
+    const levels = own.tree.map((node) => own.colourings[node.level]);
+    for (const one of [own.colourings[0], (other ?? own).colourings[0], ...this.described, ...levels]) {
       one.codes ??= await unpacked(one.values, Uint8Array);
     }
     this.pair = other && pairing(own.colourings[0], other.colourings[0]);
     this.sides = [{ title: own.title, clusters: own.colourings[0] }];
     if (other) this.sides.push({ title: other.title, clusters: this.pair.clusters });
 
+    this.own = own;
+    this.showTree();
     await this.layOut(map.id);
     this.maps.forEach((_, side) => this.paint(side));
     this.hover(0, -1);
@@ -200,10 +214,19 @@ class Explorer {
       onHover: (cell) => this.hover(side, cell),
       onClick: (cell) => {
         const code = this.sides[side].clusters.codes[cell] ?? MISSING;
-        this.update({ picked: code === MISSING ? null : { side, code }, lit: null });
+        const holds = (node) => this.own.colourings[node.level].codes[cell] === node.code;
+        const isShown = (node) => this.own.colourings[node.level] === this.colouring;
+        const nodes = side ? [] : this.own.tree.filter(holds);
+        const node = nodes.find(isShown) ?? nodes.find((one) => one.level === 0);
+        this.update({ picked: node ?? (code === MISSING ? null : { side, code }), lit: null });
       },
     })));
     await Promise.all(this.maps.map((map) => map.shown));
+  }
+
+  // The colouring in which the picked cluster is a group.
+  get pickedIn() {
+    return this.own.colourings[this.picked.level] ?? this.sides[this.picked.side].clusters;
   }
 
   get canFade() {
@@ -215,7 +238,7 @@ class Explorer {
     const { picked, lit } = this;
     if (lit !== null) return (cell) => this.colouring.codes[cell] === lit;
     // A gene is of interest outside the picked cluster too.
-    if (picked && colouring.groups) return (cell) => this.sides[picked.side].clusters.codes[cell] === picked.code;
+    if (picked && colouring.groups) return (cell) => this.pickedIn.codes[cell] === picked.code;
     if (this.canFade && this.fields.differing.checked) return (cell) => this.pair.differs[cell];
     return null;
   }
@@ -232,7 +255,8 @@ class Explorer {
     });
     const named = colouring.onMap ? colouring : clusters;
     // On a tissue a cluster is spread out, so that no one place could bear its name.
-    this.maps[side].label(named.codes, this.maps[side].points.isToScale ? [] : named.groups);
+    const groups = named.groups.map((group) => this.own.tree.length && this.picked ? { ...group, tag: group.short ?? group.tag } : group);
+    this.maps[side].label(named.codes, this.maps[side].points.isToScale ? [] : groups);
     this.views[side].querySelector("h4").textContent = colouring === clusters ? title : `${colouring.title}, with the clusters of ${title}`;
   }
 
@@ -263,6 +287,32 @@ class Explorer {
     this.fields.differing.parentElement.hidden = !this.canFade;
   }
 
+  showTree() {
+    const { tree, colourings } = this.own;
+    const panel = this.part(".tree");
+    panel.hidden = !tree.length || Boolean(this.pair);
+    if (this.treeShown !== tree) {
+      const row = (node) => {
+        const group = colourings[node.level].groups[node.code];
+        const onclick = () => {
+          // A coarse cluster is seen in the colours of its clusters.
+          this.fields.colouring.selectedIndex = node.shownIn;
+          this.fields.gene.value = "";
+          this.update({ picked: node === this.picked ? null : node, gene: null, lit: null });
+        };
+        const made = element(
+          "button", { onclick, title: group.label, className: node.flag ? "flagged" : "" },
+          swatch(group.colour), element("span", {}, group.label), element("small", {}, count(group.size)),
+        );
+        made.dataset.depth = node.depth;
+        return made;
+      };
+      panel.replaceChildren(...tree.map(row));
+      this.treeShown = tree;
+    }
+    tree.forEach((node, place) => panel.children[place].ariaPressed = String(node === this.picked));
+  }
+
   showScale() {
     const { colouring } = this;
     if (colouring.groups) return this.part(".scale").replaceChildren();
@@ -283,7 +333,7 @@ class Explorer {
       {
         ariaPressed: String(this.lit === code),
         onclick: () => this.update(listed === clusters && code !== MISSING
-          ? { picked: { side: 0, code }, lit: null }
+          ? { picked: this.own.tree.find((node) => node.level === 0 && node.code === code) ?? { side: 0, code }, lit: null }
           : { picked: null, lit: this.lit === code || listed !== this.colouring ? null : code }),
       },
       swatch(group.colour), element("span", {}, group.label), element("small", {}, count(group.size)),
@@ -292,14 +342,15 @@ class Explorer {
     legend.replaceChildren(element("h4", {}, listed.title), ...listed.groups.map(entry));
     if (listed.rest.size) legend.append(entry(listed.rest, MISSING));
     if (listed.note) legend.append(element("p", {}, listed.note));
-    legend.hidden = Boolean(this.picked) && listed === clusters;
+    const isInTree = !this.part(".tree").hidden && this.own.tree.some((node) => this.own.colourings[node.level] === listed);
+    legend.hidden = isInTree || (Boolean(this.picked) && listed === clusters);
   }
 
   showCard() {
     const card = this.part(".card");
-    if (!this.picked) return card.replaceChildren();
-    const { title, clusters } = this.sides[this.picked.side];
-    const cluster = clusters.groups[this.picked.code];
+    const { picked } = this;
+    if (!picked) return card.replaceChildren(...(this.part(".tree").hidden ? [] : TREE_GUIDE.map((text) => element("p", {}, text))));
+    const cluster = this.pickedIn.groups[picked.code];
     const geneCell = (name) => {
       const gene = this.data.genes.find((one) => one.title === name);
       const onclick = () => {
@@ -308,14 +359,26 @@ class Explorer {
       };
       return element("td", {}, gene ? element("button", { onclick, title: "Colour by this gene" }, name) : name);
     };
-    const headings = ["Gene", "Log2 FC", "In", "Out", "Adj. p"].map((text) => element("th", {}, text));
-    const rows = cluster.markers.map(([name, ...figures]) => element("tr", {}, geneCell(name), ...figures.map((text) => element("td", {}, text))));
+    const table = ([title, markers]) => [
+      element("h5", {}, title),
+      element(
+        "table", {},
+        element("tr", {}, ...["Gene", "Log2 FC", "In", "Out", "Adj. p"].map((text) => element("th", {}, text))),
+        ...markers.map(([name, ...figures]) => element("tr", {}, geneCell(name), ...figures.map((text) => element("td", {}, text)))),
+      ),
+    ];
+    const paragraphs = (texts = []) => texts.map((text) => element("p", {}, text));
+    const tables = [["Against its siblings", picked.siblingMarkers], ["Against all other cells", cluster.markers ?? picked.markers]]
+      .filter(([, markers]) => markers?.length).map(table);
     card.replaceChildren(
       element("button", { onclick: () => this.update({ picked: null }) }, "← All clusters"),
       element("h4", {}, swatch(cluster.colour), `Cluster ${cluster.label}`),
-      element("p", {}, `${count(cluster.size)} cells in ${title}. ${cluster.note}`),
-      rows.length ? element("table", {}, element("tr", {}, ...headings), ...rows) : "It has no marker to show.",
-      element("p", {}, rows.length ? this.data.markerCaption : ""),
+      picked.flag ? element("p", { className: "note" }, picked.flag) : "",
+      ...paragraphs(picked.facts ?? [`${count(cluster.size)} cells in ${this.sides[picked.side].title}.`]),
+      ...(tables[0] ?? ["It has no marker to show."]),
+      ...paragraphs(picked.evidence),
+      ...(tables[1] ?? []),
+      element("p", {}, tables.length ? this.data.markerCaption : ""),
     );
   }
 }
