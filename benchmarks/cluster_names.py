@@ -84,9 +84,7 @@ def consensus_of(name: str, folder: Path) -> sczoo.Run:
     if run := consensus_in(runs_by_dataset(folder).get(name, [])):
         return run
     options = DataOptions(max_cells=2000, batch=find_entry(name).batch)
-    request = sczoo.Request(
-        methods=["panel"], data=[name], data_options=options, seeds=2, out=folder
-    )
+    request = sczoo.Request(methods=["panel"], data=[name], data_options=options, out=folder)
     return sczoo.recommend(request).recommendations[name].run
 
 

@@ -33,7 +33,9 @@ GENCODE = {
 }
 ID_DIGITS = 11
 # High in nearly every cell, these tell of its depth and its health more than of its type.
-HOUSEKEEPING = re.compile(r"RP[LS]\d+[AXYL]?\d?|RPLP\d|RPSA|MT-.*|MALAT1")
+HOUSEKEEPING = re.compile(
+    r"RP[LS]\d+[AXYL]?\d?|RPLP\d|RPSA|FAU|EEF1A1|EEF1B2|EEF2|TPT1|MT-.*|MALAT1|ACTB|GAPDH|B2M"
+)
 
 
 def gene_key(name: str) -> str:

@@ -151,7 +151,7 @@ class VotingNamer(Namer):
         return self.databases.labels[self.terms[by_term.argmax()]] if by_term.any() else None
 
     def _deepest(self, merit: np.ndarray, children: Sequence[SuggestedName]) -> int:
-        """Of the terms that have merit, one that agrees with every child if there is any."""
+        """Of the terms that have merit, one that takes in every child if there is any."""
         below = self.terms.get_indexer([one.ontology_id for one in children if one.ontology_id])
-        agrees = (self._is_a[below] | self._is_a[:, below].T).all(axis=0)
-        return int((merit * agrees if (merit * agrees).any() else merit).argmax())
+        covering = merit * self._is_a[below].all(axis=0)
+        return int((covering if covering.any() else merit).argmax())
