@@ -69,9 +69,6 @@ class Databases:
     resources: dict[str, int]
     places: dict[str, list[str]]
 
-    def are_related(self, one: str, other: str) -> bool:
-        return one in self.lineages[other] or other in self.lineages[one]
-
 
 @functools.cache
 def version() -> str:

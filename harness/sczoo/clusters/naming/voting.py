@@ -84,7 +84,12 @@ class VotingNamer(Namer):
         self._depth = np.where(self.terms.isin(vague), 0, self._is_a.sum(axis=1))
 
     def _agree(self, child: SuggestedName, parent: SuggestedName) -> bool:
-        return self.databases.are_related(str(child.ontology_id), str(parent.ontology_id))
+        one, other = self.terms.get_indexer([child.ontology_id, parent.ontology_id])
+        return bool(self._compatible(one)[other])
+
+    def _compatible(self, term: int) -> np.ndarray:
+        """The terms that one cell can be beside this one, as a naive T cell can be a CD4 T cell."""
+        return self._is_a[self._is_a[:, term]].any(axis=0)
 
     def _names(
         self, contrasts: Contrasts, children: Sequence[Sequence[SuggestedName]]
@@ -110,22 +115,20 @@ class VotingNamer(Namer):
     ) -> SuggestedName:
         is_within = self._is_a[self._term_of_list, term]
         is_broader = self._is_a[term, self._term_of_list]
-        is_rival = ~is_within & ~is_broader & (vote >= LEAST_VOTE_OF_A_RIVAL)
+        is_rival = ~self._compatible(term)[self._term_of_list] & (vote >= LEAST_VOTE_OF_A_RIVAL)
         own, broader, rivals = (
             (vote * chosen) @ self._unit for chosen in (is_within, is_broader, is_rival)
         )
+        genes = self._genes_for(shown, row, own)
+        is_foreign = (rivals > own + broader) & ~np.isin(self.gene_names, genes)
+        is_chief = own >= CHIEF_WEIGHT * own.max()
         return SuggestedName(
             name=self.databases.labels[self.terms[term]],
             ontology_id=self.terms[term],
             support=round(share, 3),
             runner_up=self._most_voted(vote * ~is_broader),
-            genes=self._genes_for(shown, row, own),
-            genes_against=self._genes_against(
-                shown,
-                row,
-                foreign=rivals * (rivals > own + broader),
-                expected=own >= CHIEF_WEIGHT * own.max(),
-            ),
+            genes=genes,
+            genes_against=self._genes_against(shown, row, rivals * is_foreign, is_chief),
         )
 
     def _votes(self, z: np.ndarray, hint: np.ndarray | int) -> np.ndarray:
