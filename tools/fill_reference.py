@@ -106,6 +106,9 @@ def _fill(
         if lacking := len(filler.lacking(suite, title, count)):
             runs, extent = counted(lacking, "run"), counted(count, "seed")
             click.echo(f"{title} lacks {runs} on {suite.name} with {extent}.")
+    for title in [] if dry_run else titles:
+        if removed := filler.tidy(title):
+            click.echo(f"Removed {counted(removed, 'outdated row')} of {title}, no longer needed.")
 
 
 if __name__ == "__main__":

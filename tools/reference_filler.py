@@ -94,6 +94,16 @@ class Filler:
             if rows["status"].isin(["build-failed", "unavailable"]).any():
                 return
 
+    def tidy(self, title: str) -> int:
+        """Once a method has every first seed, remove its outdated rows, which nothing replaces."""
+        rows = self.reference.runs().query("method == @title")
+        outdated = rows[self.is_outdated(rows)]
+        own = [suite for suite in self.reference.suites.values() if title in suite.methods]
+        if outdated.empty or any(self.lacking(suite, title, 1) for suite in own):
+            return 0
+        self.reference.remove(outdated)
+        return len(outdated)
+
     def carry(self, title: str) -> tuple[int, int]:
         """Run a sample of the method's outdated rows again, and if all agree, keep the rest.
 

@@ -179,9 +179,18 @@ class ReferenceResults:
         """Store rows that have a column `labels`, each in place of any that it would clash with."""
         self._pinned(rows)
         old = self.runs()
-        kept = old[~_clashes(old, rows)]
-        for method, new in rows.groupby("method"):
-            both = [self.with_labels(kept[kept["method"] == method]), new]
+        self._store(old[~_clashes(old, rows)], rows, rows["method"])
+
+    def remove(self, rows: pd.DataFrame) -> None:
+        kept = self.runs().drop(rows.index)
+        self._store(kept, self.with_labels(kept[:0]), rows["method"])
+
+    def _store(self, kept: pd.DataFrame, rows: pd.DataFrame, changed: pd.Series) -> None:
+        for method in changed.unique():
+            both = [
+                self.with_labels(kept[kept["method"] == method]),
+                rows[rows["method"] == method],
+            ]
             labelled = [part.loc[part["labels"] != "", LABEL_COLUMNS] for part in both]
             _write(labelled, LABEL_COLUMNS[:-1], self.folder / "labels" / f"{method}.csv")
         _write([kept[RUN_COLUMNS], typed(rows, RUN_COLUMNS)], KEY, self.folder / "runs.csv")

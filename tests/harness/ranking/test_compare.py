@@ -192,6 +192,10 @@ def test_an_edit_that_changes_no_output_keeps_its_rows_and_any_other_does_not(fo
     assert outdated_after("(0 + run.seed)", "(7 + run.seed)") == 2
     assert "no longer gives the same labels" in fill(folder, *options, "--carry", "twin", code=1)
     assert outdated_after("", "") == 2
+    assert "Removed 1 outdated row" in fill(folder, *options, "--method", "twin", "--seeds", 1)
+    assert outdated_after("", "") == 0
+    assert len(reference.runs()) == 4
+    assert len(pd.read_csv(folder / "labels/twin.csv")) == 1
 
 
 def test_other_staged_content_outdates_the_rows_of_its_dataset(folder):
