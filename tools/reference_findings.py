@@ -258,7 +258,14 @@ class ReferenceFindings:
         return self.suites[HOLD_OUT].directions(board) if HOLD_OUT in self.suites else []
 
     def _gaps(self) -> str:
-        states = [mark.state for row in self.card for mark in row.marks.values()]
+        # The slowest methods are not to be run at every size.
+        sized = self.suites["scale"].suite.methods if "scale" in self.suites else []
+        states = [
+            mark.state
+            for row in self.card
+            for column, mark in row.marks.items()
+            if column != "cells" or row.method in sized
+        ]
         lacking = states.count("not run") + states.count("at least")
         absent = set(self.main.suite.methods) - {row.method for row in self.card}
         if not lacking and not absent:

@@ -152,10 +152,9 @@ def scorecard_table(name: str, rows: Sequence[CardRow], own: str = "") -> Table:
             ]
             for row in rows
         ],
-        "Stress and scale rest on too few studies for a test, so they only describe. 'Tenth' is "
-        "with a tenth of the counts, and 'wrong k' with half or twice the number of types."
-        + " In brackets is the change from the unaltered data."
-        * has_losses,
+        "Stress and scale rest on too few studies for a test, so they only describe."
+        + " 'Tenth' is with a tenth of the counts, and 'wrong k' with half or twice k." * has_losses
+        + " In brackets is the change from the unaltered data." * has_losses,
     )
 
 
