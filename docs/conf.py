@@ -13,7 +13,7 @@ html_show_copyright = html_copy_source = False
 
 SIDEBAR = {
     "Start here": ["install", "tutorial-cells", "tutorial-method", "tutorial-archive"],
-    "Your cells": ["data", "exporting", "recommend", "report", "spatial"],
+    "Your cells": ["data", "exporting", "recommend", "names", "report", "spatial"],
     "Methods": ["leaderboard", "methods", "foundation-models", "adding-a-method", "compare"],
     "Studies": ["running", "datasets", "ranking", "reruns", "slurm", "images", "python-api"],
     "Reference": ["glossary", "commands", "api", "metrics", "contract", "manifest", "formats"],

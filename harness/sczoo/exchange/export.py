@@ -154,6 +154,8 @@ def _write_embedding(gathered: Gathered, key: str, target: Path) -> None:
 
 def _write_h5ad(gathered: Gathered, target: Path) -> None:
     # anndata takes a second to import.
+    from sczoo.clusters.expression import gene_names
+    from sczoo.clusters.naming.symbols import with_symbols
     from sczoo_datasets.writing import to_anndata, write_h5ad
 
     stored, order = gathered.dataset, gathered.order
@@ -171,6 +173,8 @@ def _write_h5ad(gathered: Gathered, target: Path) -> None:
             record=stored.record.preparation,
         )
     )
+    if stored.record.has_gene_names:
+        data.var["feature_name"] = make_unique(gene_names(with_symbols(stored.genes())))
     columns = {name: values.values for name, values in gathered.columns.items()}
     # A kept column may be an earlier export's, and so have one of our names.
     data.obs.columns = make_unique([*columns, *data.obs])[len(columns) :]
