@@ -27,8 +27,9 @@ from sczoo_metrics.contrasts import Contrasts
 TYPES = pd.read_csv(Path(__file__).with_name("cell_types.csv"))
 SPLITS = {"design": "Design studies", "aside": "Set-aside studies"}
 GRADES = ["Exact", "Right but broad", "Unknown", "Wrong"]
+CELLS = "Percent of cells"
 SHUFFLES = 10
-HINTS = ("blood", "brain", "intestine", "kidney", "liver", "lung", "pancreas")
+HINTS = ("blood", "brain", "liver", "pancreas")
 
 
 def grade(known: databases.Databases, named: str | None, true: str) -> str:
@@ -61,11 +62,22 @@ def graded(known: databases.Databases, run: sczoo.Run, types: pd.DataFrame) -> I
     named = terms(known, genes, found)
     cells = [(c, label) for c, label in zip(clusters, labels, strict=True) if label in answers]
     for cluster, label in cells:
-        yield "Percent of cells", grade(known, named[cluster], answers[label]), 1 / len(cells)
+        yield CELLS, grade(known, named[cluster], answers[label]), 1 / len(cells)
+
+    # However right a cluster's name is for most of its cells, it is wrong for those of other types.
+    commonest = pd.DataFrame(cells).groupby(0)[1].agg(lambda own: own.map(answers).mode()[0])
+    for cluster, label in cells:
+        table = "Percent of cells, named by their cluster's commonest true type"
+        yield table, grade(known, commonest[cluster], answers[label]), 1 / len(cells)
 
     for seed in range(SHUFFLES):
         for term in terms(known, genes.sample(frac=1, random_state=seed), true).values():
             yield "Percent of types, with shuffled genes", "Wrong" if term else "Unknown", 1
+
+
+def percentages(grades: pd.DataFrame, by: str) -> pd.DataFrame:
+    sums = grades.pivot_table("weight", by, "grade", "sum").reindex(columns=GRADES).fillna(0)
+    return 100 * sums.div(sums.sum(axis=1), axis=0)
 
 
 def seconds_for_30_clusters(genes: pd.DataFrame) -> float:
@@ -96,12 +108,12 @@ def main(folder: Path, *, design_only: bool) -> None:
     chosen = TYPES[TYPES["split"] == "design"] if design_only else TYPES
     for (split, name), types in chosen.groupby(["split", "dataset"]):
         run = consensus_of(name, folder)
-        rows += [(SPLITS[split], *row) for row in graded(known, run, types)]
+        rows += [(SPLITS[split], name, *row) for row in graded(known, run, types)]
         genes.append(run.dataset.genes())
-    grades = pd.DataFrame(rows, columns=["studies", "table", "grade", "weight"])
+    grades = pd.DataFrame(rows, columns=["studies", "dataset", "table", "grade", "weight"])
     for title, own in grades.groupby("table", sort=False):
-        sums = own.pivot_table("weight", "studies", "grade", "sum").reindex(columns=GRADES)
-        print_table(title, 100 * sums.div(sums.sum(axis=1), axis=0).fillna(0))
+        print_table(str(title), percentages(own, "studies"))
+    print_table(CELLS, percentages(grades[grades["table"] == CELLS], "dataset"))
     most = max(genes, key=len)
     click.echo(f"30 clusters, {len(most):,} genes: {seconds_for_30_clusters(most):.2f} CPU seconds")
 

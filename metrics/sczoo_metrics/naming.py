@@ -13,6 +13,7 @@ SHUFFLES = 100
 VOTE_POWER = 8
 # A vote for `neuron` says next to nothing against any one kind of neuron.
 ABSTAINING = 0.99
+MOST_WEIGHT_ALONE = 0.75
 
 
 def median_of_others(means: np.ndarray) -> np.ndarray:
@@ -27,9 +28,9 @@ def median_of_others(means: np.ndarray) -> np.ndarray:
     return (lower + upper) / 2
 
 
-def rises(means: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def rises(means: np.ndarray, shares: np.ndarray, subtracted: float = SUBTRACTED) -> np.ndarray:
     """How far each gene stands above its usual level; 0 if few of the cluster's cells have it."""
-    above = np.maximum(means - SUBTRACTED * median_of_others(means), 0)
+    above = np.maximum(means - subtracted * median_of_others(means), 0)
     return np.where(shares < LEAST_SHARE, 0, above)
 
 
@@ -41,7 +42,7 @@ class Scores:
     chance: np.ndarray
 
     @classmethod
-    def of(cls, rise: np.ndarray, weights: sparse.csr_array) -> "Scores":
+    def of(cls, rise: np.ndarray, weights: sparse.csr_array, shuffles: int = SHUFFLES) -> "Scores":
         """`weights` is types x genes, and negative for a gene that a type lacks."""
         evidence = np.sqrt(rise)
         evidence -= evidence.mean(axis=1, keepdims=True)
@@ -51,7 +52,7 @@ class Scores:
         unit = unit_weights(weights)[:, listed]
         random = np.random.default_rng(0)
         chance = np.zeros((weights.shape[0], len(rise)))
-        for _ in range(SHUFFLES):
+        for _ in range(shuffles):
             drawn = random.choice(len(by_gene), len(listed), replace=False)
             np.maximum(chance, unit @ by_gene[drawn], out=chance)
         return cls((unit @ by_gene[listed]).T, chance.T)
@@ -67,6 +68,16 @@ def votes(z: np.ndarray, prior: np.ndarray | float = 1) -> np.ndarray:
     """Each cluster's one vote, shared among the types. Nearly all of it goes to the best few."""
     raw = prior * np.maximum(z, 0) ** VOTE_POWER
     return raw / np.maximum(raw.sum(axis=1, keepdims=True), 1e-300)
+
+
+def blended(compared: np.ndarray, alone: np.ndarray) -> np.ndarray:
+    """The votes on a cluster against the others, mixed with those on it alone.
+
+    Among clusters of one lineage, what sets one apart is often a neighbour's stray RNA. So the
+    votes on it alone count as far as the other clusters get the same ones.
+    """
+    shared = np.minimum(alone, median_of_others(alone)).sum(axis=1, keepdims=True)
+    return compared + MOST_WEIGHT_ALONE * shared * (alone - compared)
 
 
 def support(shares: np.ndarray, is_a: np.ndarray) -> np.ndarray:

@@ -61,6 +61,13 @@ def test_the_name_is_the_deepest_term_that_most_votes_support():
     assert (unrelated.name, unrelated.ontology_id, nothing.name) == ("unknown", None, "unknown")
 
 
+def test_stray_genes_do_not_rename_a_cluster_among_others_of_its_lineage():
+    namer = VotingNamer(SMALL, GENES, gene_names(GENES))
+    names = namer.suggest(contrasts_of(GENES, [T | dict.fromkeys(NEURON, 1.2), T, T, T]))
+    assert [one.name for one in names] == ["T cell"] * 4
+    assert namer.suggest(contrasts_of(GENES, [B]))[0].name == "B cell"
+
+
 def test_a_rivals_genes_and_missing_ones_speak_against_a_name():
     mixed, _ = suggest(T | {"IL7R": 0, "CD19": 3, "CD22": 3, "PAX5": 3, "MS4A1": 2.9}, T)
     assert (mixed.name, mixed.runner_up) == ("T cell", "B cell")

@@ -13,7 +13,7 @@ from sczoo.clusters.naming.tissues import expected_terms
 from sczoo.hashing import hash_json
 from sczoo.wording import listing
 from sczoo_metrics.contrasts import Contrasts
-from sczoo_metrics.naming import Scores, support, unit_weights, votes
+from sczoo_metrics.naming import Scores, blended, rises, support, unit_weights, votes
 
 FEWEST_GENES = 3
 LEAST_SUPPORT = 0.65
@@ -97,7 +97,12 @@ class VotingNamer(Namer):
         shown = Shown.of(contrasts)
         scores = Scores.of(shown.rise, self.weights)
         beats_chance = scores.z > scores.chance.max(axis=1, keepdims=True)
-        plain, hinted = (self._votes(scores.z, hint) for hint in (1, self._hint))
+        levels = rises(contrasts.mean_inside, contrasts.share_inside, subtracted=0)
+        alone = Scores.of(levels, self.weights, shuffles=0).z
+        plain, hinted = (
+            blended(self._votes(scores.z, hint), self._votes(alone, hint))
+            for hint in (1, self._hint)
+        )
         unhinted, supported = self._support(plain), self._support(hinted)
         supported = np.maximum(unhinted, supported * (unhinted >= LEAST_UNHINTED_SUPPORT))
         merit = (self._depth + supported / 2) * (supported >= LEAST_SUPPORT) * (self._depth > 0)
