@@ -132,6 +132,7 @@ def errors(cells: pd.DataFrame) -> dict[str, float]:
     bins = calibration(cells)
     gaps = (bins["confidence"] - bins["right"]).abs()
     return {
+        "Cells": len(cells),
         "Error, by cells": np.average(gaps, weights=bins["weight"]),
         "Error, by bins": gaps[bins["cells"] >= FEWEST_CELLS_A_POINT].mean(),
         **weighted_means(cells),
@@ -202,6 +203,7 @@ def main(folder: Path, figure: Path | None, runtime: str | None) -> None:
     for title, cells in outcomes.items():
         parts = {LEVEL_TITLES[level]: own for level, own in cells.groupby("level")}
         parts |= {f"{level}, under 2%": own[own["rare"]] for level, own in parts.items()}
+        parts = {key: own for key, own in parts.items() if len(own) >= FEWEST_CELLS_A_POINT}
         print_table(title, pd.DataFrame({key: errors(own) for key, own in parts.items()}).T, ".3f")
     if figure:
         draw({title: own[own["level"] == MAIN] for title, own in outcomes.items()}, figure)

@@ -2,12 +2,14 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sczoo_datasets.doublet_clusters import in_doublet_cluster
 from sczoo_datasets.errors import DatasetError
 from sczoo_datasets.options import DataOptions
 
@@ -19,7 +21,7 @@ DOUBLET_THRESHOLD = 0.2
 # Scrublet's neighbours grow with the root of the cell count: 6 GB of them at 200,000 cells.
 SCRUBLET_MOST_CELLS = 20_000
 SCRUBLET_FEWEST_CELLS = 50
-SCRUBLET_GENES = 1000
+SCRUBLET_GENES = MOST_GENES_OF_A_PANEL = 1000
 # MT-CO1 in human, mt-Co1 in mouse and mt:CoI in fly. R writes MT.CO1. MT1A and MTOR are nuclear.
 MITOCHONDRIAL_SYMBOL = re.compile(r"(?i)(.*_)?mt[-.:_]\w.*")
 # The 13 proteins of the human and of the mouse mitochondrion, for data that has no symbols.
@@ -117,16 +119,17 @@ def control_quality(
     if options.max_mito is not None:
         _drop_mitochondrial(kept, options, options.max_mito, mito_shares)
     if threshold is not None:
-        scores = np.zeros(n_cells)
-        scores[kept.cells] = doublet_scores(
-            matrix[kept.cells], None if batch is None else np.asarray(batch)[kept.cells]
-        )
+        scores, judged = np.zeros(n_cells), kept.cells.copy()
+        counts, samples = matrix[judged], None if batch is None else np.asarray(batch)[judged]
+        scores[judged] = doublet_scores(counts, samples)
         why = "with a higher Scrublet score"
         kept.drop("cells", scores > threshold, "--doublet-threshold", threshold, why)
         if unscored := int(np.isnan(scores).sum()):
             kept.notes.append(
                 f"Scrublet left {unscored:,} cells unscored: their sample is too small or uniform."
             )
+        if options.doublet_threshold is None and n_genes > MOST_GENES_OF_A_PANEL:
+            _drop_doublet_clusters(kept, np.flatnonzero(judged), counts, samples)
         _refuse_most(kept, options)
     return kept
 
@@ -155,15 +158,32 @@ def _refuse_most(kept: Kept, options: DataOptions, hint: str = "") -> None:
         )
 
 
-def doublet_scores(counts: sparse.csr_matrix, batch: np.ndarray | None = None) -> np.ndarray:
-    """Score each sample's cells with Scanpy's Scrublet, a large sample in seeded random parts."""
-    samples = np.zeros(counts.shape[0]) if batch is None else batch.astype(str)
-    scores = np.full(counts.shape[0], np.nan)
+def _parts(n_cells: int, batch: np.ndarray | None) -> Iterator[np.ndarray]:
+    """The shuffled rows of each sample that is large enough, a very large one in several parts."""
+    samples = np.zeros(n_cells) if batch is None else batch.astype(str)
     for sample in np.unique(samples):
         rows = np.random.default_rng(0).permutation(np.flatnonzero(samples == sample))
         if len(rows) >= SCRUBLET_FEWEST_CELLS:
-            for part in np.array_split(rows, -(-len(rows) // SCRUBLET_MOST_CELLS)):
-                scores[part] = _scrublet(counts[part])
+            yield from np.array_split(rows, -(-len(rows) // SCRUBLET_MOST_CELLS))
+
+
+def _drop_doublet_clusters(
+    kept: Kept, rows: np.ndarray, counts: sparse.csr_matrix, batch: np.ndarray | None
+) -> None:
+    found = np.zeros(len(kept.cells), dtype=bool)
+    for part in _parts(len(rows), batch):
+        found[rows[part]] = in_doublet_cluster(counts[part])
+    if removed := int((found & kept.cells).sum()):
+        kept.cells &= ~found
+        kept.steps.append({"option": "--qc", "limit": 1, "kind": "cells", "removed": removed})
+        kept.notes.append(f"--qc removed {removed:,} more cells that form clusters of doublets.")
+
+
+def doublet_scores(counts: sparse.csr_matrix, batch: np.ndarray | None = None) -> np.ndarray:
+    """Score each sample's cells with Scanpy's Scrublet."""
+    scores = np.full(counts.shape[0], np.nan)
+    for part in _parts(len(scores), batch):
+        scores[part] = _scrublet(counts[part])
     return scores
 
 

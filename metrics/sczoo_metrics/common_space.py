@@ -54,7 +54,11 @@ class CommonSpace:
         return self.levels[rows] if self.is_scaled else self.levels[rows].log1p()
 
     def sums(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each cluster's weight, and its weighted sums of the levels and of their squares."""
+        """Each cluster's weight, and its weighted sums of the levels and of their squares.
+
+        Args:
+            codes: each cell's cluster, counted from 0.
+        """
         weighted = (membership(codes) @ sparse.diags_array(self.weights)).tocsc()
         levels, squares = np.zeros((2, weighted.shape[0], self.levels.shape[1]))
         for rows in in_blocks(np.arange(len(codes))):

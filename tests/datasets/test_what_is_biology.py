@@ -41,3 +41,17 @@ def test_droplets_of_ambient_rna_are_dropped_and_as_shallow_cells_stay():
     assert (kept["cell"], kept["small"]) == (60, 20)
     assert kept.get("empty", 0) <= 2
     assert len(prepare(droplets, DataOptions(min_genes=200)).cells) == 180
+
+
+def test_quality_control_removes_a_cluster_of_doublets_but_no_stage_between_types():
+    random = np.random.default_rng(0)
+    b, nk, t = 0.3 + 3 * (np.arange(1200) // 100 == np.arange(3)[:, None])
+    means = {"B": b, "NK": nk, "T": t, "doublet": b + nk, "stage": (b + t) / 2}
+    kinds = np.repeat(list(means), [150, 150, 150, 40, 40])
+    counts = random.poisson([means[kind] for kind in kinds]).astype(np.float32)
+    cells = anndata.AnnData(counts, pd.DataFrame(index=[f"{k}-{n}" for n, k in enumerate(kinds)]))
+
+    kept = prepare(cells, DataOptions(qc=True)).cells["name"].str.partition("-")[0].value_counts()
+
+    assert kept.get("doublet", 0) <= 4
+    assert kept[["B", "NK", "T", "stage"]].tolist() == [150, 150, 150, 40]

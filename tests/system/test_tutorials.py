@@ -18,6 +18,8 @@ def test_two_conditions_to_named_clusters(installed, originals, tmp_path):
     commonest = monocytes[monocytes["sczoo_consensus"] == monocytes["sczoo_consensus"].mode()[0]]
     assert len(commonest) > 0.9 * len(monocytes)
     assert "monocyte" in commonest["sczoo_consensus_name"].iloc[0].lower()
+    renamed = cells["cell_type"][cells["sczoo_consensus_corrected_name"] == "NK cell"]
+    assert renamed.mode()[0] == "NK"
 
     script = "".join(text for _, _, text in blocks("python-api.md"))
     assert "monocyte" in follow([("python", "", script)], tmp_path, installed).lower()

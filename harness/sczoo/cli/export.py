@@ -27,7 +27,8 @@ def _parse_seeds(_context: object, _option: object, text: str | None) -> list[in
 @click.option(
     "--columns",
     type=click.Choice(["chosen", "all"], case_sensitive=False),
-    help="chosen: the clusters, confidences and 2-D map of the consensus, or of --method. "
+    help="chosen: the consensus's levels, names, confidences, latent space and 2-D map, or "
+    "the clusters of --method. "
     "all: every labelling and embedding. Default: chosen with --onto, and otherwise all.",
 )
 @click.option(

@@ -9,7 +9,7 @@ from sczoo.clusters.assessment import Assessment
 from sczoo.clusters.cautions import cautions, named_clusters
 from sczoo.clusters.methods_text import methods_paragraph
 from sczoo.clusters.names import UNKNOWN
-from sczoo.clusters.tree import COARSE, FINE, MAIN, Cluster
+from sczoo.clusters.tree import MAIN, Cluster
 from sczoo.records import CONSENSUS
 from sczoo.results.runs import Run
 from sczoo.wording import counted, listing
@@ -65,19 +65,13 @@ class Recommendation:
     def disputed(self) -> list[str]:
         return [one.id for one in self.assessment.clusters if one.stability < LOW_STABILITY]
 
-    def children(self, level: str, cluster: Cluster) -> list[Cluster]:
-        """Its clusters at the next level; none if it is not divided there."""
-        below = {COARSE: self.assessment.clusters, MAIN: self.assessment.fine, FINE: []}[level]
-        own = [one for one in below if one.parent == cluster.id]
-        return own if len(own) > 1 else []
-
     def sentences(self) -> list[str]:
         """The recommendation in words, as the command prints it."""
         found = self.assessment
         if self.n_clusters == 1 and not (found.is_given or self.corrections):
             first = "No clear types were found" if found.fine[1:] else "No structure was found"
-            inside = self.inside(MAIN, found.clusters[0])
-            told = [f"{first}: treat these cells as one cluster.", inside, *self._sampling()]
+            within = inside(found, MAIN, found.clusters[0])
+            told = [f"{first}: treat these cells as one cluster.", within, *self._sampling()]
             return list(filter(None, told))
         values = self.run.cell_values()
         assert values is not None
@@ -114,25 +108,12 @@ class Recommendation:
     def _mixed(self) -> list[str]:
         mixed = [one for one in self.assessment.clusters if has_subgroups(one) and not one.flag]
         told = [
-            f"Cluster {one.id} may hold several types. {self.inside(MAIN, one)}"
+            f"Cluster {one.id} may hold several types. {inside(self.assessment, MAIN, one)}"
             for one in mixed[:MOST_MIXED_TOLD]
         ]
         if others := [one.id for one in mixed[MOST_MIXED_TOLD:]]:
             told.append(f"Clear subgroups also lie in {named_clusters(others)}.")
         return told
-
-    def inside(self, level: str, cluster: Cluster) -> str:
-        """A cluster's own evidence for and against dividing it."""
-        told = []
-        if children := self.children(level, cluster):
-            told.append(f"It divides into {listing(map(_with_genes, children), 6)}.")
-        elif cluster.inner:
-            told.append("Its cells differ by more than noise, but the methods find it best whole.")
-        elif cluster.inner is not None:
-            told.append("Noise could explain every division that the methods made of it.")
-        if cluster.together is not None:
-            told.append(f"Two of its cells are together in {cluster.together:.0%} of the votes.")
-        return " ".join(told)
 
     def _sampling(self) -> list[str]:
         if not (count := self.assessment.representatives):
@@ -172,6 +153,20 @@ def is_consensus(run: Run) -> bool:
 def corrections_of(run: Run) -> list[str]:
     steps = run.attempt.recipe.params.get("corrections") if run.attempt else None
     return [str(step) for step in steps] if isinstance(steps, list) else []
+
+
+def inside(assessment: Assessment, level: str, cluster: Cluster) -> str:
+    """A cluster's own evidence for and against dividing it."""
+    told = []
+    if children := assessment.children(level, cluster):
+        told.append(f"It divides into {listing(map(_with_genes, children), 6)}.")
+    elif cluster.inner:
+        told.append("Its cells differ by more than noise, but the methods find it best whole.")
+    elif cluster.inner is not None:
+        told.append("Noise could explain every division that the methods made of it.")
+    if cluster.together is not None:
+        told.append(f"Two of its cells are together in {cluster.together:.0%} of the votes.")
+    return " ".join(told)
 
 
 def has_subgroups(cluster: Cluster) -> bool:

@@ -68,6 +68,12 @@ class Assessment(BaseModel, frozen=True):
         levels = zip(LEVELS, (self.coarse, self.clusters, self.fine), strict=True)
         return {level: clusters for level, clusters in levels if clusters}
 
+    def children(self, level: str, cluster: Cluster) -> list[Cluster]:
+        """Its clusters at the next level; none if it is not divided there."""
+        below = {COARSE: self.clusters, MAIN: self.fine, FINE: []}[level]
+        own = [one for one in below if one.parent == cluster.id]
+        return own if len(own) > 1 else []
+
 
 def _mean(values: Sequence[float]) -> float | None:
     known = [value for value in values if not np.isnan(value)]
@@ -123,7 +129,7 @@ class Judge:
         }
         against_all, against_siblings = self._contrasts(labels, rows, parents)
         names, flags = self._names(against_all, parents), Flagger(self.expression, labels).flags()
-        batches, tree = self.expression.batches, {}
+        batches, tree = self.expression.batches, Tree()
         for level in LEVELS:
             markers = self._markers([against_all[level]])
             sibling_markers = self._markers(against_siblings.get(level, []))
@@ -144,7 +150,7 @@ class Judge:
                 }
                 for name, own in rows[level].items()
             )
-            tree[level] = [_named_by_flag(Cluster.model_validate(one)) for one in found]
+            tree[level] = [_settled(Cluster.model_validate(one), tree) for one in found]
         return tree
 
     def _contrasts(
@@ -231,10 +237,14 @@ class Judge:
         return markers.groupby("group")["share_inside"].mean().mean()
 
 
-def _named_by_flag(cluster: Cluster) -> Cluster:
-    if cluster.flag is None:
-        return cluster
-    return cluster.model_copy(update={"suggestion": SuggestedName(name=cluster.flag.kind)})
+def _settled(cluster: Cluster, above: Tree) -> Cluster:
+    """A flag takes the place of the name, and a conflict goes with the parent's name."""
+    named = SuggestedName(name=cluster.flag.kind) if cluster.flag else cluster.suggestion
+    if named and named.conflict:
+        parents = (one for own in above.values() for one in own if one.id == cluster.parent)
+        if not any(one.suggestion and one.suggestion.name == named.conflict for one in parents):
+            named = named.model_copy(update={"conflict": None})
+    return cluster.model_copy(update={"suggestion": named})
 
 
 def _cell_values(labels: pd.DataFrame, confidence: pd.DataFrame, tree: Tree) -> pd.DataFrame:
@@ -248,11 +258,24 @@ def _cell_values(labels: pd.DataFrame, confidence: pd.DataFrame, tree: Tree) -> 
             values["stability"] = np.array([cluster.stability for cluster in clusters])[places]
         if is_named:
             names = [cluster.suggestion or SuggestedName() for cluster in clusters]
-            columns: dict[str, list[str | None]] = {"name": [one.name for one in names]}
-            if any(one.ontology_id for one in names):
-                columns["ontology_term_id"] = [one.ontology_id or UNKNOWN for one in names]
-            if any(one.sibling_gene for one in names):
-                columns["name_gene"] = [one.sibling_gene for one in names]
-            for name, own in columns.items():
-                values[column_of(level, name)] = np.array(own, dtype=object)[places]
+            for name, own in _name_columns(names, in_full=level == MAIN).items():
+                values[column_of(level, name)] = own.to_numpy()[places]
     return pd.DataFrame(values)
+
+
+def _name_columns(names: Sequence[SuggestedName], *, in_full: bool) -> pd.DataFrame:
+    """A row for each cluster, with only the columns in which some cluster has something."""
+    columns: dict[str, list[Any]] = {
+        "name": [one.name for one in names],
+        "ontology_term_id": [one.ontology_id for one in names],
+        "name_gene": [one.sibling_gene for one in names],
+        "name_conflict": [one.conflict for one in names],
+    }
+    if in_full:
+        columns |= {
+            "name_support": [one.support for one in names],
+            "name_runner_up": [one.runner_up for one in names],
+            "name_genes_for": [", ".join(one.genes) or None for one in names],
+            "name_genes_against": [", ".join(one.genes_against) or None for one in names],
+        }
+    return pd.DataFrame(columns).dropna(axis=1, how="all").fillna({"ontology_term_id": UNKNOWN})

@@ -108,7 +108,7 @@ def explanation(cluster: Cluster) -> str:
         case "doublets":
             return (
                 f"They have the genes of both {listing(like)} ({genes}), few of their own, and "
-                "about the depth of two cells. --qc removes most doublets."
+                "about the depth of two cells. --qc removes doublets, though rarely all."
             )
         case "empty droplets":
             return (

@@ -16,6 +16,7 @@ FILTERS = {
     "--max-control-share": "cells with a share of control probes above {}",
     "--max-mito": "cells with a mitochondrial share above {}",
     "--doublet-threshold": "cells above {} by Scrublet (Wolock et al., Cell Systems 2019)",
+    "--qc": "groups of cells that resembled the sums of two other types",
     "--max-cells": "all but a random {} cells",
 }
 

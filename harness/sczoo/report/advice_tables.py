@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sczoo.clusters.advice import EVIDENCE, LOW_STABILITY, PREDICTIVE, Recommendation
+from sczoo.clusters.advice import EVIDENCE, LOW_STABILITY, PREDICTIVE, Recommendation, inside
 from sczoo.clusters.names import SuggestedName
 from sczoo.clusters.tree import COARSE, FINE, MAIN, Cluster, column_of
 from sczoo.report.name_tables import name_table
@@ -61,12 +61,12 @@ def nodes(found: Recommendation) -> Iterator[tuple[str, Cluster]]:
     assessment = found.assessment
     tops: Sequence[Cluster | None] = assessment.coarse
     for coarse in tops or [None]:
-        if coarse and found.children(COARSE, coarse):
+        if coarse and assessment.children(COARSE, coarse):
             yield COARSE, coarse
         for cluster in assessment.clusters:
             if coarse is None or cluster.parent == coarse.id:
                 yield MAIN, cluster
-                yield from ((FINE, child) for child in found.children(MAIN, cluster))
+                yield from ((FINE, child) for child in assessment.children(MAIN, cluster))
 
 
 def tree_table(found: Recommendation, top: int, name_characters: int = 100) -> Table:
@@ -81,6 +81,7 @@ def tree_table(found: Recommendation, top: int, name_characters: int = 100) -> T
                 short_label(one.suggestion, name_characters) if one.suggestion else "",
                 mark="bad" if one.flag else "",
             ),
+            "Conflicts with": Cell((one.suggestion and one.suggestion.conflict) or "", mark="bad"),
             "Cells": number(one.size, ","),
             "Confidence": number(one.confidence, ".2f"),
             "Counts": number(one.counts, ",.0f"),
@@ -96,6 +97,8 @@ def tree_table(found: Recommendation, top: int, name_characters: int = 100) -> T
         "median cell. A fine cluster's markers tell it from its siblings, and the others' from all "
         "other cells."
     )
+    if "Conflicts with" in columns:
+        caption += " A name conflicts with its parent's if no cell type fits both."
     cells = [[one[key] for key in columns] for one in rows]
     return Table(f"{_folder(found)}/tree", "The tree of clusters", columns, cells, caption)
 
@@ -116,7 +119,7 @@ def cluster_table(found: Recommendation) -> Table:
             cluster.id,
             number(cluster.stability, ".2f", mark="bad" if cluster.id in found.disputed else ""),
             Cell(listing([m for m, j in cluster.found_by.items() if j < LOW_STABILITY], 8)),
-            found.inside(MAIN, cluster),
+            inside(found.assessment, MAIN, cluster),
         ]
         for cluster in found.assessment.clusters
     ]

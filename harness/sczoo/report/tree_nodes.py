@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from sczoo.clusters.advice import Recommendation
+from sczoo.clusters.advice import Recommendation, inside
 from sczoo.clusters.flags import explanation
 from sczoo.clusters.names import UNKNOWN, SuggestedName
 from sczoo.clusters.tree import COARSE, FINE, MAIN, Cluster
@@ -54,7 +54,10 @@ def tree_nodes(
                 "depth": depths[cluster.id],
                 "flag": explanation(cluster),
                 "facts": [_facts(cluster)],
-                "evidence": [*_naming(cluster.suggestion), found.inside(level, cluster)],
+                "evidence": [
+                    *_naming(cluster.suggestion),
+                    inside(found.assessment, level, cluster),
+                ],
                 "siblingMarkers": [
                     [g.gene_name, *marker_figures(g)] for g in cluster.sibling_markers
                 ],
@@ -85,7 +88,8 @@ def _facts(cluster: Cluster) -> str:
 
 def _naming(named: SuggestedName | None) -> list[str]:
     if named and named.name == UNKNOWN:
-        return ["The evidence is too weak to suggest a name."]
+        nearest = f" The nearest type is {named.runner_up}." if named.runner_up else ""
+        return [f"The evidence is too weak to suggest a name.{nearest}"]
     if named is None or not named.genes:
         return []
     term = f" ({named.ontology_id})" if named.ontology_id else ""

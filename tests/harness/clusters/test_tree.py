@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import sczoo
+from sczoo.clusters.advice import inside
 from sczoo.clusters.correcting import correct_again
 from sczoo.clusters.names import NameSource
 from support import cli
@@ -59,16 +60,16 @@ def test_each_level_is_exported_with_its_names_and_confidence_and_the_latent_spa
 
 def test_a_cluster_has_its_own_evidence_and_its_median_cells_measures(found):
     divided, whole, _ = found.assessment.clusters
-    memory = found.children("cluster", divided)[1]
+    memory = found.assessment.children("cluster", divided)[1]
     counts = found.run.dataset.matrix().toarray()[kinds_of(found) == "B"]
 
     assert {gene.gene_name for gene in memory.sibling_markers} == {
         f"GENE{n}" for n in range(100, 110)
     }
-    assert "0b (80 cells, high in GENE10" in found.inside("cluster", divided)
+    assert "0b (80 cells, high in GENE10" in inside(found.assessment, "cluster", divided)
     # Half of the votes part 120 cells from 80.
-    assert "together in 76% of the votes" in found.inside("cluster", divided)
-    assert found.inside("cluster", whole).startswith("Noise could explain")
+    assert "together in 76% of the votes" in inside(found.assessment, "cluster", divided)
+    assert inside(found.assessment, "cluster", whole).startswith("Noise could explain")
     assert (whole.counts, whole.genes) == tuple(np.median([counts.sum(1), (counts > 0).sum(1)], 1))
     assert whole.mitochondrial == pytest.approx(np.median(counts[:, 295:].sum(1) / counts.sum(1)))
 

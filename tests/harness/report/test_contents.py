@@ -1,16 +1,21 @@
 import csv
+import json
 import re
 from xml.etree import ElementTree
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
-from scipy import stats
+from scipy import sparse, stats
 
 from sczoo import Results, write_report
 from sczoo.report.data import ReportData
+from sczoo.report.figures.layout import Group
+from sczoo.report.figures.tissue import tissue_chart
 from sczoo.report.manuscript import Manuscript
 from sczoo.report.page.palette import COLOURS, shared_colours
 from sczoo.report.page.tables import Table
@@ -229,3 +234,33 @@ def test_the_report_lists_datasets_in_the_order_of_the_results(tmp_path):
     data = ReportData(Results(out), tsne=False)
 
     assert [*data.views] == [*summary.section(data).blocks[0].options] == [*Results(out).datasets]
+
+
+def test_the_explorer_holds_every_expressed_gene_of_a_whole_transcriptome(tmp_path):
+    counts = sparse.random(700, 18_000, density=0.002, format="csr", random_state=0).ceil()
+    names = [f"GENE{n}" for n in range(18_000)]
+    cells = anndata.AnnData(counts, var=pd.DataFrame(index=names))
+    cells.obs_names = [f"c{n}" for n in range(700)]
+    points = np.random.default_rng(0).normal(size=(700, 2))
+    data, out = write_cells(tmp_path, cells), tmp_path / "results"
+    import_clusters(out, "halves", data, np.arange(700) % 2, cells.obs_names, embedding=points)
+
+    page = write_report(Results(out), tsne=False, jobs=1).page.read_text()
+
+    held = json.loads(page.split('<script type="application/json">')[1].split("</script>")[0])
+    assert [gene[0] for gene in held["genes"]] == [names[n] for n in np.unique(counts.indices)]
+
+
+def test_the_lines_of_a_tissues_legend_overprint_nothing():
+    groups = [Group(str(n), 9, "red", str(n), f"{n}: MEMORY T CELL (MALAT1)") for n in range(8)]
+    genes = {group.name: ["MMWW1", "HLA-DRB1", "MGAM2", "WDR74"] for group in groups}
+    points = np.random.default_rng(0).random((72, 2))
+    chart = tissue_chart("t", "T", points, {"": np.arange(72) % 8}, groups, genes, None)
+    figure = Figure(chart.size)
+
+    chart.draw(figure)
+
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    boxes = [text.get_window_extent(renderer) for text in figure.axes[-1].texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 8
+    assert all(box.x1 < figure.bbox.x1 and box.y0 > 0 for box in boxes)

@@ -11,7 +11,7 @@ from sczoo.report.page.tables import Table
 from sczoo.report.views import ClusterView
 
 ORDER = 30
-MARKERS_SHOWN = 6
+MARKERS_SHOWN = 4
 
 
 def section(data: ReportData) -> Section | None:

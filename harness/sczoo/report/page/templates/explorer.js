@@ -257,7 +257,8 @@ class Explorer {
     // On a tissue a cluster is spread out, so that no one place could bear its name.
     const groups = named.groups.map((group) => this.own.tree.length && this.picked ? { ...group, tag: group.short ?? group.tag } : group);
     this.maps[side].label(named.codes, this.maps[side].points.isToScale ? [] : groups);
-    this.views[side].querySelector("h4").textContent = colouring === clusters ? title : `${colouring.title}, with the clusters of ${title}`;
+    this.views[side].querySelector("h4").textContent = colouring === clusters ? title
+      : colouring.onMap ? colouring.title : `${colouring.title}, with the clusters of ${title}`;
   }
 
   hover(side, cell) {
