@@ -12,6 +12,8 @@ from _kit.embedding.reduction import leiden_labellings
 
 # harmonypy makes one soft cluster for every 30 cells. With fewer than two, it would erase types.
 FEWEST_CELLS_TO_CORRECT = 60
+# With Harmony's usual 0.1, a type that responds strongly to a condition stays in two clusters.
+HARMONY_WIDTH = 0.15
 FEWEST_NEIGHBOURS = 4
 FEWEST_REPRESENTATIVES = 100
 SMALL_CLUSTER_SHARE = 0.05
@@ -31,7 +33,7 @@ def without_batches(
         return points
     import harmonypy  # Data without batches can run where it is not installed.
 
-    options = {"random_state": run.seed, "ncores": run.threads}
+    options = {"random_state": run.seed, "ncores": run.threads, "sigma": HARMONY_WIDTH}
     return harmonypy.run_harmony(points, {"batch": run.batch[rows]}, "batch", **options).Z_corr
 
 
