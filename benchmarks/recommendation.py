@@ -132,7 +132,6 @@ def errors(cells: pd.DataFrame) -> dict[str, float]:
     bins = calibration(cells)
     gaps = (bins["confidence"] - bins["right"]).abs()
     return {
-        "Cells": len(cells),
         "Error, by cells": np.average(gaps, weights=bins["weight"]),
         "Error, by bins": gaps[bins["cells"] >= FEWEST_CELLS_A_POINT].mean(),
         **weighted_means(cells),
