@@ -12,7 +12,7 @@ MEANINGS = {
     "Told apart by": "Clusters of one name are told apart by a gene.",
     "Support": "Support is the name's share of the votes.",
     "Genes against": "The genes against a name mark another type, or are its own and missing.",
-    "Conflicts with": "A name conflicts with that of its parent cluster if it is another type.",
+    "Conflicts with": "A name conflicts with its parent cluster's if they are different types.",
 }
 ALWAYS_SHOWN = ("Cluster", "Name", "Runner-up", "Genes for")
 EVIDENCE = ("Genes for", "Genes against", "Runner-up")

@@ -49,7 +49,7 @@ MISLEADING = ("T memory cells", "Gamma delta T cells")
 LEUKOCYTE = "CL:0000738"
 MOST_GENES_OF_A_TERM = 100
 # Raise this when what is cached changes.
-VERSION = 3
+VERSION = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ def _cut_down(panglao_file: Path, accordion_file: Path, ontology_file: Path) -> 
     listed = panglao[["type", "gene"]].drop_duplicates().merge(weighted.reset_index(), how="left")
     # PanglaoDB's immune types share many genes, so those that other resources confirm count more.
     is_immune = [LEUKOCYTE in ontology[term]["ancestors"] for term in listed["type"]]
-    listed["weight"] = (1 + listed["weight"].fillna(0) * is_immune) ** 0.5
+    listed["weight"] = 1 + listed["weight"].fillna(0) * is_immune
     markers = {"PanglaoDB": listed.drop(columns="rows"), "Accordion": heaviest}
     places = pd.concat([panglao, accordion]).groupby("place")["type"].unique()
     return {
