@@ -172,6 +172,7 @@ def test_the_pinned_databases_name_stimulated_blood_with_any_hint(originals):
         found = dict(zip(contrasts.groups, namer.suggest(contrasts), strict=True))
         for label, term in lineages.items():
             assert term in known.lineages[found[label].ontology_id], label
+        assert not any(f"{one.name} {one.runner_up}".count("human") for one in found.values())
 
     shuffles = [cells.genes.sample(frac=1, random_state=seed) for seed in range(10)]
     names = [VotingNamer(known, one, gene_names(one)).suggest(contrasts) for one in shuffles]

@@ -19,7 +19,7 @@ MOST_GENES_FOR = 8
 MOST_GENES_AGAINST = 3
 CLEAR_SHARE = 0.25
 # Raise this when the rule changes; stored clusters are then named again.
-RULE_VERSION = 3
+RULE_VERSION = 4
 
 
 class SuggestedName(BaseModel, frozen=True):

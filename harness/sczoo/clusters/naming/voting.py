@@ -26,6 +26,8 @@ CHIEF_WEIGHT = 0.7
 LEAST_VOTE_OF_A_RIVAL = 0.05
 # They have the same genes, but no common ancestor below `myeloid cell`.
 PLATELET_AND_MEGAKARYOCYTE = ("CL:0000233", "CL:0000556")
+# The markers serve every species, so such a term only votes for its ancestors.
+OF_ONE_SPECIES = r"(?:, human|, mouse|\(Mmus\)|\(sensu Mus\)|\(sensu Teleostei\))$"
 # These terms say nothing of a lineage, or nothing that the next broader one does not.
 VAGUE = frozenset({
     "cell", "eukaryotic cell", "abnormal cell", "cell in vitro", "embryonic cell (metazoa)",
@@ -81,7 +83,8 @@ class VotingNamer(Namer):
         for term, at in place.items():
             self._is_a[at, [place[above] for above in databases.lineages[term]]] = True
         self._term_of_list = self.terms.get_indexer(listed)
-        self._depth = np.where(self.terms.isin(vague), 0, self._is_a.sum(axis=1))
+        is_of_species = self.terms.map(databases.labels).str.contains(OF_ONE_SPECIES)
+        self._depth = np.where(self.terms.isin(vague) | is_of_species, 0, self._is_a.sum(axis=1))
 
     def _agree(self, child: SuggestedName, parent: SuggestedName) -> bool:
         one, other = self.terms.get_indexer([child.ontology_id, parent.ontology_id])
@@ -155,7 +158,7 @@ class VotingNamer(Namer):
         return np.array([np.bincount(self._term_of_list, row, len(self.terms)) for row in shares])
 
     def _most_voted(self, vote: np.ndarray) -> str | None:
-        by_term = self._by_term(vote[None])[0]
+        by_term = self._by_term(vote[None])[0] * (self._depth > 0)
         return self.databases.labels[self.terms[by_term.argmax()]] if by_term.any() else None
 
     def _deepest(self, merit: np.ndarray, children: Sequence[SuggestedName]) -> int:
