@@ -14,7 +14,7 @@ from sczoo.hardware import usable_cores
 from sczoo.progress import Progress, counting
 from sczoo.report import sections
 from sczoo.report.data import ReportData
-from sczoo.report.page.blocks import Section, walk
+from sczoo.report.page.blocks import Attachment, Section, walk
 from sczoo.report.page.charts import Chart
 from sczoo.report.page.html import (
     FIGURE_FORMATS,
@@ -131,10 +131,11 @@ def _sections(data: ReportData, progress: Progress) -> list[Section]:
 def _save(
     parts: list[Section], folder: Path, formats: Collection[str], progress: Progress
 ) -> list[Path]:
-    """The marker table belongs beside the figures, so it is saved whatever the formats."""
+    """The tables on top go with the figures, so they are saved whatever the formats."""
     saved = save_files(parts, folder, formats, progress)
     if "csv" not in formats:
-        on_top = [one for one in walk(parts) if isinstance(one, Table) and "/" not in one.name]
+        items = (one.item if isinstance(one, Attachment) else one for one in walk(parts))
+        on_top = [one for one in items if isinstance(one, Table) and "/" not in one.name]
         saved += save_files([Section("", on_top)], folder, ["csv"])
     return saved
 

@@ -72,7 +72,8 @@ def marker_figures(gene: Any) -> list[str]:
     if pd.isna(gene.share_inside):
         return ["", "", "", p_text(gene.p_adjusted)]
     shares = f"{gene.share_inside:.0%}", f"{gene.share_outside:.0%}"
-    return [f"{gene.log2_fold_change:.1f}", *shares, p_text(gene.p_adjusted)]
+    change = f"{gene.log2_fold_change:.1f}" if gene.share_outside else "∞"
+    return [change, *shares, p_text(gene.p_adjusted)]
 
 
 def _facts(cluster: Cluster) -> str:

@@ -71,6 +71,7 @@ def test_unlabelled_cells_open_on_their_named_clusters(advised):
     assert "=1+1 (20%)" in opening(advised)
     assert 'class="tree"' in opening(advised)
     assert "Memory" not in opening(advised)
+    assert "were clustered with sczoo" in saved(advised, "*-methods.csv")[0].read_text()
 
 
 def test_the_leaderboard_is_the_mean_and_sd_of_the_scores(reported):
