@@ -92,7 +92,7 @@ class VotingNamer(Namer):
 
     def _compatible(self, term: int) -> np.ndarray:
         """The terms that one cell can be beside this one, as a naive T cell can be a CD4 T cell."""
-        return self._is_a[self._is_a[:, term]].any(axis=0)
+        return self._is_a[self._is_a[:, term]].max(axis=0)
 
     def _names(
         self, contrasts: Contrasts, children: Sequence[Sequence[SuggestedName]]
