@@ -51,7 +51,7 @@ class Sources:
             return Matrix(self._hdf5_array(address), [], [])
         if _is_in(address, (".mtx", ".mtx.gz")):
             with self._open(address) as stream:
-                return Matrix(scipy.io.mmread(stream), [], [])
+                return Matrix(scipy.io.mmread(stream, spmatrix=True), [], [])
         if _is_in(address, (".npz",)):
             return Matrix(scipy.sparse.load_npz(self.paths[address]), [], [])
         table = self._text(address, index_col=0)
