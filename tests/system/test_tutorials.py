@@ -11,8 +11,10 @@ pytestmark = pytest.mark.docker
 
 def test_two_conditions_to_named_clusters(installed, originals, tmp_path):
     """Its R lines need Seurat, and run in `test_seurat.py`."""
-    follow(blocks("tutorial-cells.md"), tmp_path, installed)
+    said = follow(blocks("tutorial-cells.md"), tmp_path, installed)
 
+    assert "look like cycling cells" in said
+    assert "look like doublets" in said
     cells = anndata.read_h5ad(tmp_path / "clustered.h5ad").obs
     monocytes = cells[cells["cell_type"] == "CD14 Mono"]
     commonest = monocytes[monocytes["sczoo_consensus"] == monocytes["sczoo_consensus"].mode()[0]]
