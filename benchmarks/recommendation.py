@@ -99,12 +99,13 @@ def scores(own: Run, members: list[Run]) -> dict[str, float]:
 
 def cell_outcomes(own: Run, members: list[Run]) -> pd.DataFrame:
     """A cell is right if its type is the commonest in its cluster. Each dataset weighs 1."""
-    tables, study = [], study_of(own.dataset.name)
+    tables, study, values = [], study_of(own.dataset.name), own.cell_values()
+    assert values is not None
     for name, level in zip(
         LEVELS, combined(Judge(own.dataset), members, None)[0].levels, strict=True
     ):
         cells = pd.DataFrame(level.evidence).assign(level=name, study=study, cluster=level.labels)
-        cells["confidence"] = own.cell_values()[column_of(name, "confidence")].to_numpy()
+        cells["confidence"] = values[column_of(name, "confidence")].to_numpy()
         cells = cells.assign(type=own.dataset.cells["label"].to_numpy()).dropna(subset="type")
         types = cells.groupby("cluster")["type"]
         right = cells["type"] == types.transform(lambda own: own.mode()[0])

@@ -18,8 +18,8 @@ from sczoo.cli._progress import TerminalProgress
 from sczoo.parsing import split_commas
 from sczoo.ranking.reference import ReferenceResults
 from sczoo.ranking.suites import Suite
-from sczoo.wording import counted
 from sczoo_datasets import DatasetError
+from sczoo_datasets.errors import counted
 
 # The reference says what is to be run, whatever failures the results folder remembers.
 FIXED_OPTIONS = {"memory": "8G", "device": "cpu", "retry": True}

@@ -26,7 +26,8 @@ from sczoo.ranking.tracks import ALL_NAMES, contenders, left_out_notes, tracks
 from sczoo.report.page.tables import Table
 from sczoo.report.rankings.scorecard import scorecard_table
 from sczoo.report.rankings.standings import entrant_tables
-from sczoo.wording import counted, listing
+from sczoo.wording import listing
+from sczoo_datasets.errors import counted
 
 STANDARD_METHOD, BASELINE_GIVEN_K = "leiden", "leiden-k"
 HOLD_OUT = "holdout"
@@ -334,7 +335,7 @@ class ReferenceFindings:
                 rows.append(
                     [
                         title,
-                        f"{len(contenders(board.table))} {TRACKS.get(board.track, 'in all')}",
+                        f"{len(contenders(board.table))} {TRACKS[board.track] if board.track else 'in all'}",
                         _fraction(power.told_apart, power.pairs),
                         "" if pd.isna(power.agreement) else f"{power.agreement:z.2f}",
                         _fraction(sum(kept), len(kept)),

@@ -1,4 +1,4 @@
-"""Put counts and lists into a sentence."""
+"""Put a list into a sentence."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,3 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} others"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

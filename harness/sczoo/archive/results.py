@@ -16,7 +16,7 @@ from sczoo.results.runs import Run, StoredDataset
 from sczoo.results.scoring import score_table
 from sczoo.results.store import Store
 from sczoo.spreadsheets import write_csv
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 
 # All that an attempt holds which was stored without checksums.
 UNSEALED_ATTEMPT = (

@@ -4,7 +4,7 @@ import click
 
 from sczoo.cli._display import print_table
 from sczoo.runner.dry_run import PlannedSeries, Preview
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 from sczoo_datasets.limits import format_bytes
 
 

@@ -91,7 +91,7 @@ def prune_command(out: Path, *, everything: bool, yes: bool, **options: Any) -> 
     """Remove the images that neither the methods nor the results folder use."""
     from sczoo.cli._progress import TerminalProgress
     from sczoo.runner.images import ImageShelf
-    from sczoo.wording import counted
+    from sczoo_datasets.errors import counted
 
     images = ImageShelf(progress=TerminalProgress(), **options)
     if not (unused := images.prunable(out, everything=everything)):

@@ -25,7 +25,7 @@ def _verify_folder(folder: Path) -> None:
 
     from sczoo import verify_results
     from sczoo.results.checksums import listing_of
-    from sczoo.wording import counted
+    from sczoo_datasets.errors import counted
 
     results = verify_results(folder)
     with contextlib.suppress(OSError):  # It has no checksum, since it is made from the rest.

@@ -12,7 +12,8 @@ from sczoo.clusters.names import UNKNOWN
 from sczoo.clusters.tree import MAIN, Cluster
 from sczoo.records import CONSENSUS
 from sczoo.results.runs import Run
-from sczoo.wording import counted, listing
+from sczoo.wording import listing
+from sczoo_datasets.errors import counted
 from sczoo_metrics.confidence import CLEAR_SEPARATION
 
 LOW_CONFIDENCE = 0.6

@@ -25,8 +25,9 @@ from sczoo.runner.dispatch import Outcome, carry_out
 from sczoo.runner.planner import PREPARING
 from sczoo.runner.preparing import make_plan
 from sczoo.runner.request import PANEL, Request, select_methods
-from sczoo.wording import counted, listing
+from sczoo.wording import listing
 from sczoo_datasets import Dataset
+from sczoo_datasets.errors import counted
 
 DEFAULT_OUT = Path("results/compare")
 FIXED_BY_SUITE = {"data", "data_options", "task", "n_clusters", "n_clusters_from_labels", "wait"}

@@ -26,7 +26,7 @@ from sczoo.report.page.html import (
 )
 from sczoo.report.page.tables import Table
 from sczoo.results.folder import Results
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 
 BENCHMARK_SECTIONS = {"datasets", "leaderboard", "paper", "ranking"}
 

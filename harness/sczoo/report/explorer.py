@@ -16,7 +16,7 @@ from sczoo.report.groups import codes_in, groups_in, largest, own_columns
 from sczoo.report.page.palette import GREY
 from sczoo.report.tree_nodes import level_groups, marker_figures, tree_nodes
 from sczoo.report.views import ClusterView
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 from sczoo_datasets.names import make_unique
 
 Json = dict[str, Any]

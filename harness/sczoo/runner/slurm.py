@@ -25,7 +25,7 @@ from sczoo.runtimes.slurm_queue import (
     record_submission,
     slurm_folder,
 )
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 
 # Slurm's default MaxArraySize is 1001.
 LARGEST_ARRAY = 1000

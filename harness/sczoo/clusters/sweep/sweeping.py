@@ -18,7 +18,7 @@ from sczoo.runner.plan import Plan
 from sczoo.runner.preparing import make_plan
 from sczoo.runner.request import Request
 from sczoo.spreadsheets import write_csv
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 
 NAMED_ALWAYS = ("dimensions", "resolutions")
 

@@ -20,7 +20,8 @@ from sczoo.report.rankings.standings import (
     standings_tables,
     verdicts_table,
 )
-from sczoo.wording import counted, listing
+from sczoo.wording import listing
+from sczoo_datasets.errors import counted
 
 PAGE_NAME = "ranking.html"
 SCORES_NAMED = {"mean_rank": "mean rank", "weighted_sum": "weighted sum"}

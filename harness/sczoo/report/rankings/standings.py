@@ -8,7 +8,7 @@ from typing import Any
 from sczoo.ranking.comparison_findings import Entrant
 from sczoo.ranking.findings import TRACKS, Interval, PairedTest, Power, Standing
 from sczoo.report.page.tables import Cell, Table, number, percent
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 
 SCORE_TITLES = {"ari": "ARI", "nmi": "NMI", "neighbour_purity": "Purity", "mixing": "Mixing"}
 EXPLAINED = {

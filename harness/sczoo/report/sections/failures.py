@@ -4,7 +4,7 @@ from sczoo.report.data import ReportData
 from sczoo.report.page.blocks import Block, Details, Note, Section, Verbatim
 from sczoo.report.page.tables import Cell, Table
 from sczoo.results.failures import advice, group_by_cause, log_tail
-from sczoo.wording import counted
+from sczoo_datasets.errors import counted
 
 ORDER = 80
 CAUSE_CHARACTERS = 600

@@ -17,7 +17,8 @@ from sczoo.report.published import label_blind_note, with_published
 from sczoo.report.rankings.standings import EXPLAINED, SCORE_TITLES
 from sczoo.results.runs import StoredDataset
 from sczoo.results.scoring import SERIES_KEY
-from sczoo.wording import counted, listing
+from sczoo.wording import listing
+from sczoo_datasets.errors import counted
 
 ORDER = 10
 ORDER_WITHOUT_COMPARISON = 55

@@ -23,7 +23,8 @@ from sczoo.report.rankings.rank_page import caveats
 from sczoo.report.sections.clusters import exploration
 from sczoo.report.sections.leaderboard import NOTICE_CHARACTERS
 from sczoo.report.views import ClusterView
-from sczoo.wording import counted, listing
+from sczoo.wording import listing
+from sczoo_datasets.errors import counted
 
 ORDER = 0
 MOST_DRAWN_METHODS = 30
