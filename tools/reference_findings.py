@@ -332,10 +332,11 @@ class ReferenceFindings:
         for score, title in SCORES.items():
             for board in self.main.boards[score]:
                 power, kept = board.power(), self._directions(board)
+                track = TRACKS[board.track] if board.track else "in all"
                 rows.append(
                     [
                         title,
-                        f"{len(contenders(board.table))} {TRACKS[board.track] if board.track else 'in all'}",
+                        f"{len(contenders(board.table))} {track}",
                         _fraction(power.told_apart, power.pairs),
                         "" if pd.isna(power.agreement) else f"{power.agreement:z.2f}",
                         _fraction(sum(kept), len(kept)),
