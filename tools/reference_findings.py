@@ -153,7 +153,8 @@ class SuiteFindings:
         """None if the method has no place."""
         for board in self.boards[score]:
             if method in board.places:
-                return [name for name in board.places if (name, method) in board.wins]
+                blind = (name for name in board.places if name not in board.table.designed)
+                return [name for name in blind if (name, method) in board.wins]
         return None
 
     def against(self, method: str) -> str:
