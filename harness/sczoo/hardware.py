@@ -38,12 +38,17 @@ def usable_cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
+def processor_name(cpuinfo: str) -> str:
+    """Virtual machines give one name to generations that differ in speed and in rounding."""
+    found = re.search(r"cpu family\s*: (.+)\nmodel\s*: (.+)\nmodel name\s*: (.+)", cpuinfo)
+    return f"{found[3]} (family {found[1]}, model {found[2]})" if found else platform.processor()
+
+
 @functools.cache
 def describe_machine() -> dict[str, str | int]:
     cpuinfo = Path("/proc/cpuinfo")
-    model = cpuinfo.exists() and re.search(r"model name\s*:\s*(.+)", cpuinfo.read_text())
     return {
-        "cpu": model[1] if model else platform.processor(),
+        "cpu": processor_name(cpuinfo.read_text() if cpuinfo.exists() else ""),
         "architecture": platform.machine(),
         "cores": usable_cores(),
         "memory_mb": psutil.virtual_memory().total // 2**20,
