@@ -138,12 +138,16 @@ class Power(Finding):
 
 
 class Mark(Finding):
-    """One cell of the scorecard. `loss` is the ARI that a stress cost."""
+    """One cell of the scorecard. `loss` is the ARI that a stress cost.
+
+    `other_processor` is set where it rests on times from another processor than most in its column.
+    """
 
     value: float = math.nan
     state: Literal["measured", "at least", "failed", "not run", "does not apply"] = "measured"
     groups: str = ""
     loss: float = math.nan
+    other_processor: bool = False
 
 
 class CardRow(Finding):

@@ -54,7 +54,9 @@ def whole_card(
             if other.name == in_full or not name.endswith("_there"):
                 columns[name] = marks
     costs = runs.groupby("method")["cpu_seconds"].mean()
-    columns["cpu_seconds"] = {method: Mark(value=costs[method]) for method in columns["ari"]}
+    columns["cpu_seconds"] = _timed(
+        {name: Mark(value=costs[name]) for name in columns["ari"]}, runs
+    )
     everyone = pd.concat([runs, *(rows[rows["method"].isin(own)] for _, rows in others)])
     return _rows(columns, everyone, [*columns["ari"], *everyone["method"]])
 
@@ -96,7 +98,18 @@ def _scale(runs: pd.DataFrame, suite: Suite) -> Columns:
         marks += [Mark(value=value) for value in (size.cpu_seconds, size.peak_mb, size.ari)]
         for column, mark in zip(columns.values(), marks, strict=True):
             column[size.Index] = mark if size.cells else Mark(state="failed")
-    return columns
+    return columns | {name: _timed(columns[name], runs) for name in ("cells", "seconds_there")}
+
+
+def _timed(marks: dict[str, Mark], runs: pd.DataFrame) -> dict[str, Mark]:
+    """Processors differ by a factor of two or more, which would pass for the methods' doing."""
+    known = runs[runs["method"].isin(marks) & (runs["processor"] != "")]
+    usual = known.groupby("method")["processor"].agg(lambda names: names.mode()[0])
+    others = usual.index[~usual.isin(usual.mode()[:1])]
+    return {
+        method: mark.model_copy(update={"other_processor": method in others})
+        for method, mark in marks.items()
+    }
 
 
 def _rows(

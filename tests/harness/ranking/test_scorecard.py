@@ -119,6 +119,27 @@ def test_verdicts_are_checked_on_the_hold_out_once_enough_of_it_has_been_run(ref
     assert "not complete" not in passages["scorecard"]
 
 
+def test_times_from_another_processor_than_most_are_marked(reference):
+    for rows in reference.rows.values():
+        rows["processor"] = "usual"
+    reference.rows["quick"].loc[reference.where("quick", "method == 'good'"), "processor"] = "fast"
+    reference.rows["quick"].loc[reference.where("quick", "method == 'poor'")[0], "processor"] = (
+        "old"
+    )
+    reference.rows["scale"].loc[reference.where("scale", "method == 'told'"), "processor"] = "fast"
+
+    table = scorecard_table("", leaderboard_card(reference))
+
+    marked = {
+        (row[0].text, column, cell.text)
+        for row in table.cells()
+        for column, cell in zip(table.columns, row, strict=True)
+        if "‡" in cell.text
+    }
+    assert marked == {("good", "CPU s", "50.0‡"), ("told", "Most cells", "100,000‡")}
+    assert "another processor" in table.caption
+
+
 @pytest.mark.parametrize(("name", "column"), [("stress", "wrong-k"), ("scale", "cells")])
 def test_a_comparison_on_stress_or_scale_describes_and_gives_no_verdict(
     reference, tmp_path, name, column

@@ -42,7 +42,8 @@ class Column:
     def text(self, mark: Mark) -> str:
         if math.isnan(mark.value):
             return {"does not apply": "–", "measured": ""}.get(mark.state, mark.state)
-        return "≥ " * (mark.state == "at least") + format(abs(self.factor) * mark.value, self.form)
+        figure = format(abs(self.factor) * mark.value, self.form)
+        return "≥ " * (mark.state == "at least") + figure + "‡" * mark.other_processor
 
     def merits(self, marks: Sequence[Mark]) -> np.ndarray:
         values = np.array([mark.value for mark in marks])
@@ -82,7 +83,13 @@ def _legend(rows: Sequence[CardRow]) -> list[str]:
         lines.append("Methods that share a letter cannot be told apart; for ARI, within one block.")
     if any(row.designed for row in rows):
         lines[0] += " † designed on some of these labels."
+    lines[0] += _processor_note(rows)
     return lines
+
+
+def _processor_note(rows: Sequence[CardRow]) -> str:
+    is_mixed = any(mark.other_processor for row in rows for mark in row.marks.values())
+    return " ‡ timed on another processor than most." * is_mixed
 
 
 def _draw_column(
@@ -184,7 +191,8 @@ def scorecard_table(name: str, rows: Sequence[CardRow], own: Collection[str] = (
         ],
         "Stress and scale rest on too few studies for a test, so they only describe."
         + " 'Tenth' is with a tenth of the counts, and 'wrong k' with half or twice k." * has_losses
-        + " In brackets is the change from the unaltered data." * has_losses,
+        + " In brackets is the change from the unaltered data." * has_losses
+        + _processor_note(rows),
     )
 
 
