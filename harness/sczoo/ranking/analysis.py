@@ -22,7 +22,14 @@ from sczoo.ranking.scorecard import MAIN_SUITE, leaderboard_card, suite_card
 from sczoo.ranking.sensitivity import RULES, Sensitivity, by_name
 from sczoo.ranking.studies import studies_of
 from sczoo.ranking.suite_scores import suite_table
-from sczoo.ranking.tracks import contenders, left_out_notes, standings, tracks, with_runs_that_count
+from sczoo.ranking.tracks import (
+    batch_notes,
+    contenders,
+    left_out_notes,
+    standings,
+    tracks,
+    with_runs_that_count,
+)
 from sczoo.ranking.vocabulary import find_name
 from sczoo.results.folder import Results
 from sczoo_datasets.errors import counted, listing
@@ -154,7 +161,7 @@ def _conclusion(board: Board, found: list[Standing]) -> str:
     for verdict, words in {
         "loses to": "it loses head to head to",
         "cannot be told from": "these datasets cannot tell it apart from",
-        "was not told the same as": "it was not told the same about k as",
+        "was not told the same as": "it was not told the same as",
     }.items():
         if rivals := [test.rival for test in tests if test.verdict == verdict]:
             return f"{best}, but {words} {listing(rivals)}."
@@ -197,7 +204,7 @@ def analyse(whole: Board, compare: Sequence[str] = (), k: Track | None = None) -
         raise SczooError(f"{listing(unplaced)} lacks a result on some dataset, so has no place.")
     found, sensitivity = standings(boards), Sensitivity(board)
     first, second, *_ = dict.fromkeys([*named, *board.places])
-    notes = [*table.notes, *left_out_notes(whole, boards)]
+    notes = [*table.notes, *left_out_notes(whole, boards), *batch_notes(boards)]
     has_run = (~np.isnan(board.merits)).any(axis=2).astype(int)
     if strangers := int((has_run.T @ has_run == 0).sum()) // 2:
         pairs = counted(strangers, "pair")

@@ -123,11 +123,18 @@ class Board:
             )
         return ranks.weighted_mean(leads / self._units, self.counted_weights)
 
+    @property
+    def told(self) -> dict[str, frozenset[str]]:
+        """For each thing that bears on the score, the methods that were told it."""
+        k = {"k": self.table.given_k} if self.depends_on_k else {}
+        return k | {"the batch": self.table.given_batch}
+
     @cached_property
     def _is_fair(self) -> np.ndarray:
         """Methods x methods: whether the two were told the same. Anyone may meet a control."""
-        given = np.isin(self.table.methods, list(self.table.given_k)) & self.depends_on_k
-        return (given[:, None] == given) | self._is_control[:, None] | self._is_control
+        given = np.array([np.isin(self.table.methods, list(who)) for who in self.told.values()])
+        are_alike = (given[:, :, None] == given[:, None]).all(axis=0)
+        return are_alike | self._is_control[:, None] | self._is_control
 
     @cached_property
     def _is_control(self) -> np.ndarray:

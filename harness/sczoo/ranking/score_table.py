@@ -40,6 +40,7 @@ class ScoreTable:
         is_own: whether these are sczoo's own scores, which alone say what follows.
         suite: the suite that fixes the datasets, if there is one.
         given_k: the methods that were told the number of types.
+        given_batch: those that were told the batch. In a suite, it is offered to all or to none.
         designed: the methods that were designed on the labels of some of the datasets.
         no_embedding: the methods that are known to give none.
         not_applicable: pairs of a dataset and a method.
@@ -58,6 +59,7 @@ class ScoreTable:
     suite: str = ""
     controls: frozenset[str] = frozenset()
     given_k: frozenset[str] = frozenset()
+    given_batch: frozenset[str] = frozenset()
     designed: frozenset[str] = frozenset()
     no_embedding: frozenset[str] = frozenset()
     not_applicable: frozenset[tuple[str, str]] = frozenset()
@@ -180,7 +182,7 @@ def _directions(
 
 
 def _told_by_runs(runs: pd.DataFrame) -> dict[str, Any]:
-    columns = ["family", "n_clusters_given", "designed_on", "dimensions"]
+    columns = ["family", "n_clusters_given", "given_batch", "designed_on", "dimensions"]
     facts = runs.reindex(columns=columns, fill_value="")
     skipped = runs[runs["status"] == "not-applicable"]
     return {
@@ -189,6 +191,7 @@ def _told_by_runs(runs: pd.DataFrame) -> dict[str, Any]:
         "cut": cut_datasets(runs),
         "controls": frozenset(runs["method"][facts["family"] == "control"]),
         "given_k": frozenset(runs["method"][facts["n_clusters_given"] != ""]),
+        "given_batch": frozenset(runs["method"][facts["given_batch"].map(fold) == "true"]),
         "designed": frozenset(runs["method"][facts["designed_on"].map(fold) == "true"]),
         "no_embedding": frozenset(runs["method"][facts["dimensions"] == "0"]),
         "not_applicable": frozenset(zip(skipped["dataset"], skipped["method"], strict=True)),

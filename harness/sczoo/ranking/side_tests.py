@@ -96,8 +96,9 @@ def duel(board: Board, names: tuple[str, str]) -> Duel:
         verdict = ", and ".join(survivors) or "neither leads"
         conclusion += f" By mean rank, {verdict} by more than chance."
     pair = [*map(board.table.methods.index, names)]
-    if board.depends_on_k and len(given := board.table.given_k.intersection(names)) == 1:
-        conclusion += f" That is no verdict, since only {listing(given)} was told k."
+    told = {thing: who.intersection(names) for thing, who in board.told.items()}
+    if odd := [f"only {listing(who)} was told {it}" for it, who in told.items() if len(who) == 1]:
+        conclusion += f" That is no verdict, since {listing(odd)}."
     elif firm and not board.beats[np.ix_(pair, pair)].any():
         conclusion += " The ranking's tests, which allow for every rival, do not part the two."
     return Duel(methods=names, metrics=metrics, conclusion=conclusion)

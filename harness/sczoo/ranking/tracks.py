@@ -117,6 +117,16 @@ def without_place(whole: Board, boards: Sequence[Board]) -> dict[str, tuple[int,
     }
 
 
+def batch_notes(boards: Sequence[Board]) -> list[str]:
+    rivals = {method for board in boards for method in contenders(board.table)}
+    if (given := rivals & boards[0].table.given_batch) in (rivals, set()):
+        return []
+    return [
+        f"The batch was given only to {listing(sorted(given), ALL_NAMES)}, so they and the others "
+        "have no verdict against each other. To test all together, run them with --batch none."
+    ]
+
+
 def left_out_notes(whole: Board, boards: Sequence[Board]) -> list[str]:
     """Which datasets and methods are not ranked, and why."""
     ranked, notes = boards[0].table.datasets, []

@@ -20,7 +20,6 @@ from sczoo.ranking.findings import Ranking
 from sczoo.report.groups import type_groups
 from sczoo.report.page.palette import shared_colours
 from sczoo.report.selection import Selection
-from sczoo.report.told import with_batch_use
 from sczoo.report.views import ClusterView, MapBasis
 from sczoo.results.folder import Results
 from sczoo.results.runs import Run, StoredDataset
@@ -112,8 +111,8 @@ class ReportData:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """`sczoo.results.scoring.summarise`, with each series' `title` and `given_batch`."""
-        summary = with_batch_use(summarise(self.scores), self.runs)
+        """`sczoo.results.scoring.summarise`, with each series' `title`."""
+        summary = summarise(self.scores)
         return summary.assign(
             title=summary["method"] + ("@" + summary["variant"]).where(summary["variant"] != "", "")
         )

@@ -1,24 +1,15 @@
 """What each method was told. The report sets a method only against those told the same."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
-from sczoo.results.runs import Run
-from sczoo.results.scoring import SERIES_KEY
 
-
-def with_batch_use(summary: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
-    """Add `given_batch`. A derived run knows what its parents knew."""
-    attempts = [(run, run.attempt.recipe) for run in runs if run.attempt]
-    shown = {r.run_id for r, recipe in attempts if recipe.input_hash != r.dataset.record.input_hash}
-    series = {
-        tuple(getattr(run.series, part) for part in SERIES_KEY)
-        for run, recipe in attempts
-        if not shown.isdisjoint([run.run_id, *recipe.parents])
-    }
-    keys = summary[SERIES_KEY].itertuples(index=False, name=None)
-    return summary.assign(given_batch=[key in series for key in keys])
+def told_by_title(rows: pd.DataFrame) -> pd.DataFrame:
+    """Over several datasets. Each has its own k, so only whether one was given counts."""
+    return rows.groupby("title").agg(
+        family=("family", "first"),
+        n_clusters_given=("n_clusters_given", lambda ks: float(ks.notna().any())),
+        given_batch=("given_batch", "any"),
+    )
 
 
 def track_of(rows: pd.DataFrame, *, by_k: bool = True) -> pd.Series:

@@ -14,7 +14,7 @@ from sczoo.report.page.blocks import Beside, Block, Heading, Note
 from sczoo.report.page.charts import Chart
 from sczoo.report.rankings.rank_charts import interval_chart
 from sczoo.report.rankings.rank_page import caveats
-from sczoo.report.told import track_of, tracks, with_track
+from sczoo.report.told import told_by_title, track_of, tracks, with_track
 from sczoo_datasets.errors import counted, listing
 
 MOST_DRAWN_METHODS = 30
@@ -33,11 +33,7 @@ Seeds = dict[str, np.ndarray]
 def over_datasets(data: ReportData, ranking: Ranking, notes: list[Block]) -> Beside:
     standings = {one.method: one for one in ranking.standings if not one.control}
     rows = data.clusterings[data.clusterings["dataset"].isin(ranking.datasets)]
-    told = rows.groupby("title", as_index=False).agg(
-        family=("family", "first"), given_batch=("given_batch", "any")
-    )
-    told = told[told["title"].isin(standings)]
-    told = told.assign(n_clusters_given=[standings[title].given_k for title in told["title"]])
+    told = told_by_title(rows[rows["title"].isin(standings)]).reset_index()
     leaders = {}
     for track, own in tracks(told).items():
         places = own["title"].map({title: one.place for title, one in standings.items()})
@@ -47,13 +43,7 @@ def over_datasets(data: ReportData, ranking: Ranking, notes: list[Block]) -> Bes
     text: list[Block] = [Heading(_heading(leaders, where)), ranking.conclusion]
     text += map(Note, caveats(ranking))
     if told["given_batch"].nunique() > 1:
-        users = listing(told["title"][told["given_batch"]], MOST_DRAWN_METHODS)
-        text.append(
-            Note(
-                f"The batch was given to all who can use it: {users}. Their lead or loss against "
-                "the others includes that knowledge. To compare without it, leave out --batch."
-            )
-        )
+        text.append(APART)
     chart = interval_chart(ranking.standings)
     chart = chart if ranking.has_intervals else replace(chart, title="Mean ranks")
     return Beside([*text, *notes], [chart])

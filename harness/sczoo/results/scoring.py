@@ -9,10 +9,11 @@ import pandas as pd
 import sczoo_metrics
 from sczoo.contract import MAIN_LABELLING
 from sczoo.errors import DamagedError
+from sczoo.records import Attempt
 from sczoo.results.cache import JSON, Cache, output_key
 from sczoo.results.design_split import split, was_designed_on
 from sczoo.results.inputs import checked_training
-from sczoo.results.runs import Run
+from sczoo.results.runs import Run, StoredDataset
 
 # Raise this when a metric's definition changes; cached scores are then computed again.
 METRICS_VERSION = 2
@@ -22,12 +23,12 @@ COLUMNS = [
     *("dataset", "dataset_hash", "task", "method", "variant", "labelling", "seed", "status"),
     *("n_cells", "n_clusters_given", "n_clusters", *METRICS, "seconds", "peak_mb", "run_id"),
     *("family", "n_scored", "cpu_seconds", "threads", "device", "runtime", "isolated", "emulated"),
-    *("image", "parents", "designed_on", "cause", "shared_gpu", "neighbour_purity"),
+    *("image", "parents", "designed_on", "cause", "shared_gpu", "neighbour_purity", "given_batch"),
 ]
 WHOLE_NUMBERS = ["seed", "n_cells", "n_clusters_given", "n_clusters", "n_scored", "threads"]
 FRACTIONS = [*METRICS, "neighbour_purity", "seconds", "peak_mb", "cpu_seconds"]
 # A `scores.csv` of an earlier release may lack one of these.
-MARKS = ["emulated", "designed_on", "shared_gpu"]
+MARKS = ["emulated", "designed_on", "shared_gpu", "given_batch"]
 
 
 def score_table(runs: Iterable[Run]) -> pd.DataFrame:
@@ -63,6 +64,7 @@ def _describe(run: Run) -> dict[str, Any]:
         row |= {
             "shared_gpu": attempt.shared_gpu,
             "n_clusters_given": attempt.recipe.n_clusters,
+            "given_batch": _was_given_batch(attempt, run.dataset),
             "threads": attempt.limits.threads,
             "device": attempt.recipe.device,
             "runtime": attempt.recipe.runtime,
@@ -71,6 +73,15 @@ def _describe(run: Run) -> dict[str, Any]:
             "parents": " ".join(attempt.recipe.parents),
         }
     return row
+
+
+def _was_given_batch(attempt: Attempt, dataset: StoredDataset) -> bool:
+    """Only the batch makes an input differ from the plain one. A run knows what its parents did."""
+    parents = filter(None, map(dataset.store.counting_attempt, attempt.recipe.parents))
+    return dataset.record.has_batch and (
+        attempt.recipe.input_hash != dataset.record.input_hash
+        or any(_was_given_batch(parent, dataset) for parent, _ in parents)
+    )
 
 
 def _cached_scores(run: Run) -> list[dict[str, Any]]:

@@ -201,6 +201,27 @@ def test_no_verdict_by_ari_crosses_the_tracks_and_controls_stand_in_both():
         assert "It was not told the same as k1" in found.conclusion
 
 
+@pytest.mark.parametrize("metric", ["ari", "neighbour_purity"])
+def test_a_method_that_was_given_the_batch_has_no_verdict_against_one_that_was_not(
+    tmp_path, metric
+):
+    runs = rows_of(made_up(QUICK, aware=0.9, other=0.6, blind=0.3, chance=0), controls=["chance"])
+    runs = runs.drop(columns="cut").assign(neighbour_purity=runs["ari"])
+
+    def ranked(*given):
+        runs.assign(given_batch=runs["method"].isin(given)).to_csv(tmp_path / "s.csv", index=False)
+        return sczoo.rank(tmp_path / "s.csv", metrics=[metric], compare=["aware", "blind"])
+
+    mixed = ranked("aware", "other")
+    assert [test.verdict for test in mixed.rivals] == ["beats", "was not told the same as", "beats"]
+    assert (mixed.power[0].pairs, mixed.standings[0].place_interval) == (1, (1, 2))
+    assert "no verdict, since only aware was told the batch" in mixed.duel.conclusion
+    assert "The batch was given only to aware and other" in " ".join(mixed.notes)
+    for alike in (ranked(), ranked("aware", "other", "blind")):
+        assert [test.verdict for test in alike.rivals] == ["beats"] * 3
+        assert "batch" not in " ".join(alike.notes)
+
+
 def test_controls_do_not_weaken_the_tests():
     scores = made_up(QUICK, mine=0.55, other=0.5, chance=0, nothing=0)
     found = assessed("mine", rows_of(scores, controls=["chance", "nothing"]))

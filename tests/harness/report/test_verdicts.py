@@ -127,3 +127,4 @@ def test_the_batch_makes_a_track_and_a_derived_run_is_in_its_parents(tmp_path):
         "finds leads on cells among the methods not given the batch; "
         "aware and child are level among the methods given the batch"
     )
+    assert Results(out).scores().query("given_batch")["method"].tolist() == ["aware", "child"]

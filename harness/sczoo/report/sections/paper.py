@@ -10,7 +10,7 @@ from sczoo.report.page.blocks import Block, Details, Heading, Section, Switch
 from sczoo.report.page.tables import Cell, Table, mark_best, number, percent
 from sczoo.report.paper.checklist import checklist
 from sczoo.report.published import label_blind_note, with_published
-from sczoo.report.told import track_of
+from sczoo.report.told import told_by_title, track_of
 
 ORDER = 60
 PAPER_TABLES = {"acc": 2, "nmi": 6, "ari": 7}
@@ -90,12 +90,7 @@ def _score_table(data: ReportData, rows: pd.DataFrame, metric: str) -> Table:
         "without a score, and its ± is the mean sd. The mean rank puts a failed method last. "
         "Controls are not ranked."
     )
-    told = rows.groupby("title").agg(
-        family=("family", "first"),
-        n_clusters_given=("n_clusters_given", lambda ks: float(ks.notna().any())),
-        given_batch=("given_batch", "any"),
-    )
-    if (track := track_of(told)).any():
+    if (track := track_of(told_by_title(rows))).any():
         footer.append(["Told", *(Cell(track[title], mark="muted") for title in means)])
         caption += (
             " As in the paper, the marks and ranks mix methods that were told different things, so "
