@@ -20,6 +20,7 @@ from sczoo.ranking.layout import PURITY
 from sczoo.ranking.reference import ReferenceResults, is_outdated
 from sczoo.ranking.score_table import ScoreTable
 from sczoo.ranking.scorecard import MAIN_SUITE, leaderboard_card, suite_card
+from sczoo.ranking.stress import sizes_reached
 from sczoo.ranking.suite_scores import SHOWN_SCORES, entrants, suite_table
 from sczoo.ranking.suites import Suite
 from sczoo.ranking.tracks import ALL_NAMES, contenders, left_out_notes, tracks
@@ -97,6 +98,8 @@ class SuiteFindings:
         if self.suite.time_limit or any(case.question for case in self.suite.cases):
             if card := suite_card(self.runs, self.suite):
                 parts.append(_grid(scorecard_table("", card)))
+            if stops := self.stops():
+                parts.append(_wrapped(stops))
             if absent := [m for m in self.suite.methods if m not in {row.method for row in card}]:
                 parts.append(_wrapped(f"These methods have no result yet: {_names(absent)}."))
             return "\n".join(parts)
@@ -112,6 +115,16 @@ class SuiteFindings:
             if notes := left_out_notes(Board(self.table).of_metric(score), boards):
                 parts.append(_wrapped(" ".join(notes)))
         return "\n".join(parts)
+
+    def stops(self) -> str:
+        """What kept each method from the next size."""
+        if not self.suite.time_limit or self.runs.empty:
+            return ""
+        stopped = sizes_reached(self.runs, self.suite).query("stopped_by != ''")
+        return " ".join(
+            f"The next size ended as `{status}` for {_names(rows.index)}."
+            for status, rows in stopped.groupby("stopped_by")
+        )
 
     def advice(self, score: str, track: Track | None = None) -> str:
         """What the tests say of the best method, among those not designed on these labels."""

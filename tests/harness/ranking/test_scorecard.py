@@ -119,6 +119,17 @@ def test_verdicts_are_checked_on_the_hold_out_once_enough_of_it_has_been_run(ref
     assert "not complete" not in passages["scorecard"]
 
 
+def test_the_leaderboard_says_what_kept_a_method_from_the_next_size(reference):
+    for method, status in {"good": "timeout", "told": "timeout", "poor": "out-of-memory"}.items():
+        largest = reference.where("scale", f"method == '{method}' and n_cells == 100_000")
+        reference.rows["scale"].loc[largest, "status"] = status
+
+    assert (
+        "The next size ended as `out-of-memory` for `poor`. "
+        "The next size ended as `timeout` for `good` and `told`."
+    ) in " ".join(ReferenceFindings(reference).passages()["standings"].split())
+
+
 def test_times_from_another_processor_than_most_are_marked(reference):
     for rows in reference.rows.values():
         rows["processor"] = "usual"
