@@ -40,8 +40,11 @@ def usable_cores() -> int:
 
 def processor_name(cpuinfo: str) -> str:
     """Virtual machines give one name to generations that differ in speed and in rounding."""
-    found = re.search(r"cpu family\s*: (.+)\nmodel\s*: (.+)\nmodel name\s*: (.+)", cpuinfo)
-    return f"{found[3]} (family {found[1]}, model {found[2]})" if found else platform.processor()
+    facts = dict(re.findall(r"^(.+?)[ \t]*: (.+)$", cpuinfo, re.MULTILINE))
+    name = facts.get("model name") or platform.processor()
+    if "cpu family" in facts and "model" in facts:
+        return f"{name} (family {facts['cpu family']}, model {facts['model']})"
+    return name
 
 
 @functools.cache
