@@ -1,5 +1,7 @@
 """What each method was told. The report sets a method only against those told the same."""
 
+import math
+
 import pandas as pd
 
 
@@ -7,7 +9,7 @@ def told_by_title(rows: pd.DataFrame) -> pd.DataFrame:
     """Over several datasets. Each has its own k, so only whether one was given counts."""
     return rows.groupby("title").agg(
         family=("family", "first"),
-        n_clusters_given=("n_clusters_given", lambda ks: float(ks.notna().any())),
+        n_clusters_given=("n_clusters_given", lambda ks: 1 if ks.notna().any() else math.nan),
         given_batch=("given_batch", "any"),
     )
 

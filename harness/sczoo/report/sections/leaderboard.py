@@ -1,6 +1,5 @@
 """Each method's scores and costs: over all datasets, and on each."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from sczoo.report.page.palette import family_colour
 from sczoo.report.page.tables import Cell, Table, mark_best, number, one_line, percent
 from sczoo.report.published import label_blind_note, with_published
 from sczoo.report.rankings.standings import EXPLAINED, SCORE_TITLES
-from sczoo.report.told import track_of, tracks, with_track
+from sczoo.report.told import told_by_title, track_of, tracks, with_track
 from sczoo.results.runs import StoredDataset
 from sczoo.results.scoring import SERIES_KEY
 from sczoo_datasets.errors import counted, listing
@@ -83,20 +82,17 @@ def _all_datasets(data: ReportData, scored: pd.DataFrame) -> list[Block]:
     means = [*METRICS, *(f"{metric}_sd" for metric in METRICS), "n_clusters", "seconds"]
     by_series = scored.groupby("title", as_index=False)
     rows = by_series.agg(
-        **{name: (name, "first") for name in ("method", "family", "device", "control", "task")},
+        **{name: (name, "first") for name in ("method", "device", "control", "task")},
         **{name: (name, "mean") for name in means},
         **{name: (name, "sum") for name in ("ok", "seeds")},
         **{name: (name, "max") for name in ("peak_mb", "emulated")},
-        # Each dataset has its own k, so only whether one was given sets the methods apart.
-        n_clusters_given=("n_clusters_given", lambda ks: 1 if ks.notna().any() else math.nan),
-        given_batch=("given_batch", "any"),
         isolated=("isolated", "all"),
         designed_on=("designed_on", "any"),
         shared_gpu=("shared_gpu", "any"),
         devices=("device", "nunique"),
         datasets=("ari", "count"),
         failures=("failures", lambda texts: "; ".join(filter(None, texts))),
-    )
+    ).join(told_by_title(scored), on="title")
     total = scored["dataset"].nunique()
     ranked = [] if isinstance(data.ranking, str) else data.ranking.standings
     rows = rows.assign(
