@@ -314,15 +314,17 @@ class ReferenceFindings:
                     f"{count} methods"
                 )
         kept = [one for s in (PURITY, "ARI") for b in main.boards[s] for one in self._directions(b)]
+        gaps = self._gaps()
+        extent = f"{'up to ' if gaps else ''}{len(main.suite.datasets)}"
         sentences = [
-            f"Every method ran with its defaults on up to {len(main.suite.datasets)} labelled "
-            "datasets, and is tested only against methods that were told the same things.",
+            f"Every method ran with its defaults on {extent} labelled datasets, and its clusters "
+            "are tested only against those of methods that were told the same things.",
             f"There, {', and '.join(told)}." if told else "",
             f"On other studies, {sum(kept)} of the {len(kept)} verdicts that could be checked keep "
             "their direction."
             if kept
             else "No verdict has been checked on other studies yet.",
-            self._gaps(),
+            gaps,
             "[The leaderboard](docs/leaderboard.md) says which method to use when.",
         ]
         return " ".join(filter(None, sentences))
@@ -357,7 +359,7 @@ class ReferenceFindings:
                     ]
                 )
         headings = ["Score", "Methods", "Pairs told apart", "Agreement of halves"]
-        return markdown([*headings, "Same direction on `holdout`", "Not checked yet"], rows)
+        return markdown([*headings, "Same direction on `holdout`", "Not checked"], rows)
 
     def versions(self) -> str:
         """Unlike the other passages, this one changes whenever a method does."""
