@@ -143,16 +143,22 @@ class SuiteFindings:
         )
         losers = {loser for _, loser in wins}
         basis = f"By {score.replace('_', ' ')} on the {board.n_studies} studies"
-        basis += f" of `{self.suite.name}`, `{best.method}`"
+        basis += f" of `{self.suite.name}`,"
         won = [test for test in board.tests(best.method) if (best.method, test.rival) in wins]
         if won:
             text = (
-                f"{basis} beats {len(won)} of its {len(rivals) - 1} rivals: "
+                f"{basis} `{best.method}` beats {len(won)} of its {len(rivals) - 1} rivals: "
                 f"{_names(test.rival for test in won)} (corrected p at most "
                 f"{max(test.p_value for test in won):.2g})."
             )
+        elif wins:
+            text = (
+                f"{basis} `{best.method}` ranks best, but beats none of its {len(rivals) - 1} "
+                "rivals."
+            )
         else:
-            text = f"{basis} ranks best, but beats none of its {len(rivals) - 1} rivals."
+            # Without any verdict the first place is luck, and naming it would read as advice.
+            text = f"{basis} none of the {len(rivals)} methods beats another."
         if unbeaten := [entrant for entrant in rivals if entrant.method not in losers]:
             cheapest = min(unbeaten, key=lambda entrant: entrant.cpu_seconds)
             text += (

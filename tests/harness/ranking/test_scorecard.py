@@ -101,6 +101,13 @@ def test_the_advice_rests_on_tests_and_passes_over_a_method_that_was_designed_on
     assert "`tuned`" not in advice
 
 
+def test_the_advice_names_no_leader_where_no_method_beats_another(reference):
+    reference.rows["quick"]["ari"] = 0.5
+    advice = " ".join(ReferenceFindings(reference).passages()["advice"].split())
+    assert "By ARI on the 20 studies of `quick`, none of the 3 methods beats another." in advice
+    assert "ranks best" not in advice
+
+
 def test_verdicts_are_checked_on_the_hold_out_once_enough_of_it_has_been_run(reference):
     holdout = reference.rows["holdout"]
     holdout.loc[reference.where("holdout", "method == 'poor'"), "ari"] = 0.8
